@@ -1,0 +1,1 @@
+"""Networks as arrays: their structures and the compiled kernel."""

@@ -1,0 +1,1 @@
+"""The fitted model: simulate, filter, linearise, score, save and load."""

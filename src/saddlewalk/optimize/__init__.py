@@ -1,0 +1,1 @@
+"""Descent, saddles and the search over a landscape, for any smooth problem."""

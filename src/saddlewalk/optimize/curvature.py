@@ -1,0 +1,110 @@
+"""Symmetric second-derivative matrices, seen through what the optimiser asks of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg import block_diag, eigh
+from scipy.linalg.lapack import dpotrs
+
+from saddlewalk.arrays import Array
+
+Solver = Callable[[Array], Array]
+
+
+class Curvature(Protocol):
+    """A symmetric matrix H."""
+
+    def solver(self, shift: float) -> Solver | None:
+        """b -> (H + shift I)^-1 b, or None if that matrix is not positive definite."""
+
+    def times(self, v: Array) -> Array:
+        """H v."""
+
+    def lowest_modes(self, count: int) -> tuple[Array, Array]:
+        """The lowest eigenvalues, ascending, and their eigenvectors as columns."""
+
+    def size(self) -> float:
+        """The order of magnitude of H's largest eigenvalue."""
+
+
+@dataclass(frozen=True)
+class Dense:
+    """A matrix that is stored whole."""
+
+    matrix: Array
+
+    def solver(self, shift: float) -> Solver | None:
+        shifted = self.matrix.copy()
+        shifted.flat[:: len(shifted) + 1] += shift
+        try:
+            upper = np.linalg.cholesky(shifted).T  # NumPy's releases the GIL
+        except np.linalg.LinAlgError:
+            return None
+        return lambda b: dpotrs(upper, b)[0]
+
+    def times(self, v: Array) -> Array:
+        return self.matrix @ v
+
+    def lowest_modes(self, count: int) -> tuple[Array, Array]:
+        return eigh(self.matrix, subset_by_index=(0, min(count, len(self.matrix)) - 1))
+
+    def size(self) -> float:
+        return float(np.abs(self.matrix.diagonal()).max())
+
+
+@dataclass(frozen=True)
+class Arrow:
+    """Shared variables first, then groups of variables that do not meet each other.
+
+    The groups (the start states of many records) are eliminated by a Schur complement, so a
+    solve costs time linear in their number.
+    """
+
+    shared: Array  # (shared, shared)
+    cross: Array  # (groups, width, shared)
+    own: Array  # (groups, width, width)
+
+    def solver(self, shift: float) -> Solver | None:
+        try:
+            lower = np.linalg.cholesky(self.own + shift * np.eye(self.own.shape[1]))
+        except np.linalg.LinAlgError:
+            return None
+        whiten = np.linalg.inv(lower)
+        coupling = (whiten @ self.cross).reshape(-1, len(self.shared))
+        solve_shared = Dense(self.shared - coupling.T @ coupling).solver(shift)
+        if solve_shared is None:
+            return None
+
+        def solve(b: Array) -> Array:
+            b_shared, b_own = self._split(b)
+            whitened = np.einsum("gij,gj->gi", whiten, b_own)
+            shared = solve_shared(b_shared - whitened.ravel() @ coupling)
+            rest = whitened - (coupling @ shared).reshape(b_own.shape)
+            return np.concatenate([shared, np.einsum("gji,gj->gi", whiten, rest).ravel()])
+
+        return solve
+
+    def times(self, v: Array) -> Array:
+        shared, own = self._split(v)
+        head = self.shared @ shared + np.tensordot(own, self.cross, 2)
+        tail = self.cross @ shared + np.einsum("gij,gj->gi", self.own, own)
+        return np.concatenate([head, tail.ravel()])
+
+    def lowest_modes(self, count: int) -> tuple[Array, Array]:
+        return self.dense().lowest_modes(count)
+
+    def size(self) -> float:
+        return max(Dense(self.shared).size(), float(np.abs(self.own).max(initial=0.0)))
+
+    def dense(self) -> Dense:
+        """The same matrix stored whole, which is quicker when there are few groups."""
+        shared = len(self.shared)
+        matrix = block_diag(self.shared, *self.own)
+        matrix[shared:, :shared] = self.cross.reshape(-1, shared)
+        matrix[:shared, shared:] = matrix[shared:, :shared].T
+        return Dense(matrix)
+
+    def _split(self, v: Array) -> tuple[Array, Array]:
+        return v[: len(self.shared)], v[len(self.shared) :].reshape(self.own.shape[:2])
