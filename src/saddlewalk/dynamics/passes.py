@@ -1,0 +1,98 @@
+"""The forward and the adjoint pass over a chunk of samples, in compiled code.
+
+The loss is the sum over measured outputs of (gain * (y_hat - y))^2 / 2. A chunk is cut into
+pieces at `edges`, and each piece has a row in `starts` and in `ends`.
+"""
+
+import numpy as np
+
+from saddlewalk.arrays import Array, Indices
+from saddlewalk.dynamics.blas import add_product
+from saddlewalk.dynamics.jit import kernel, part
+from saddlewalk.dynamics.step import Packed, step_back, step_forward
+
+
+@part
+def play(net: Packed, state: Array, u: Array, tape: Array, y_hat: Array) -> None:
+    """Simulate u, moving `state` from the start to the end. A tape of one row keeps one step."""
+    given = np.zeros(net.by_column.shape[1])
+    for i in range(net.states):
+        given[i] = state[i]
+    last_row = len(tape) - 1
+    for t in range(len(u)):
+        step_forward(net, given, u, t, tape, min(t, last_row))
+        for i in range(net.outputs):
+            y_hat[t, i] = given[np.uint64(net.states + i)]
+    for i in range(net.states):
+        state[i] = given[i]
+
+
+@part
+def replay(net: Packed, start: Array, u: Array, y: Array, gain: Array) -> tuple[Array, Array]:
+    """A piece's tape, and its weighted residuals: NaN where y was not measured."""
+    tape, residuals = np.empty((len(u), net.by_row.shape[1])), np.empty(y.shape)
+    play(net, start.copy(), u, tape, residuals)
+    for t in range(len(y)):
+        for i in range(net.outputs):
+            residuals[t, i] = gain[i] * (residuals[t, i] - y[t, i])
+    return tape, residuals
+
+
+@part
+def rewind(net: Packed, tape: Array, residuals: Array, gain: Array, adjoint: Array) -> Array:
+    """A piece's cotangents, moving `adjoint` from its end to its start.
+
+    lambda_k = e_z + F_z^T lambda_(k+1), where e is the loss at step k and F the state update.
+    """
+    cotangent = np.empty((len(tape), net.by_column.shape[1]))
+    carried = np.zeros(net.by_column.shape[1])
+    for i in range(net.states):
+        carried[i] = adjoint[i]
+    for k in range(len(tape) - 1, -1, -1):
+        for i in range(net.states):
+            cotangent[k, i] = carried[i]
+        for i in range(net.outputs):
+            residual = residuals[k, i]
+            cotangent[k, net.states + i] = 0.0 if np.isnan(residual) else gain[i] * residual
+        step_back(net, tape, cotangent, k, carried)
+    for i in range(net.states):
+        adjoint[i] = carried[i]
+    return cotangent
+
+
+@kernel
+def forward(net: Packed, edges: Indices, states: Array, u: Array, tape: Array, y: Array) -> None:
+    """Simulate into y, moving each row of `states` from its piece's start to its end."""
+    for piece in range(len(states)):
+        first, last = edges[piece], edges[piece + 1]
+        play(net, states[piece], u[first:last], tape, y[first:last])
+
+
+@kernel
+def squared_error(y_hat: Array, y: Array, gain: Array) -> float:
+    """Twice the loss. A simulation that is not finite spoils it, measured there or not."""
+    total = 0.0
+    for t in range(len(y)):
+        for i in range(y.shape[1]):
+            target = y_hat[t, i] if np.isnan(y[t, i]) else y[t, i]
+            total += (gain[i] * (y_hat[t, i] - target)) ** 2
+    return total
+
+
+@kernel
+def backward(
+    net: Packed,
+    edges: Indices,
+    starts: Array,
+    u: Array,
+    y: Array,
+    gain: Array,
+    adjoints: Array,
+    gradient: Array,
+) -> None:
+    """Add to the weight matrix's gradient, moving each adjoint from its piece's end to its start."""
+    for piece in range(len(starts)):
+        first, last = edges[piece], edges[piece + 1]
+        tape, residuals = replay(net, starts[piece], u[first:last], y[first:last], gain)
+        cotangent = rewind(net, tape, residuals, gain, adjoints[piece])
+        add_product(gradient, cotangent, tape, len(tape))
