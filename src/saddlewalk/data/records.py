@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from saddlewalk.arrays import Array
+from saddlewalk.arrays import Array, Indices
 
 
 @dataclass(frozen=True)
@@ -14,12 +14,24 @@ class Channel:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """The rows of the user's array or table that a record was made from."""
+
+    table: int  # which one, where several were given
+    table_rows: int  # how many rows it has
+    rows: slice | Indices
+    # Where each row falls among the record's samples; None if rows and samples are the same.
+    positions: Array | None = None
+
+
+@dataclass(frozen=True)
 class Record:
     """One unbroken run of a machine. Nothing carries over from one record to the next."""
 
     u: Array  # (time, inputs), finite, C order
     y: Array  # (time, outputs), NaN where not measured, C order
     name: str = ""
+    origin: Origin | None = None  # None for a slice of a record
 
     def __len__(self) -> int:
         return len(self.u)

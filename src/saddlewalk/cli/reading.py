@@ -1,0 +1,72 @@
+"""The options that settle an ambiguous file, shared by every command that reads one."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PANEL = "Reading files"
+
+Decimal = Annotated[
+    str | None,
+    typer.Option("--decimal", metavar="MARK", help="Decimal mark: . or ,", rich_help_panel=PANEL),
+]
+DayFirst = Annotated[
+    bool | None,
+    typer.Option(
+        "--day-first/--month-first",
+        help="Whether 01/02/2024 is 1 February or 2 January.",
+        rich_help_panel=PANEL,
+    ),
+]
+Sheet = Annotated[
+    str | None,
+    typer.Option(
+        "--sheet",
+        metavar="NAME",
+        help="Sheet of a workbook, or variable of a .mat or .npz file.",
+        rich_help_panel=PANEL,
+    ),
+]
+Time = Annotated[
+    str | None,
+    typer.Option(
+        "--time",
+        metavar="NAME",
+        help="The time column, by name or position; 'none' for no clock.",
+        rich_help_panel=PANEL,
+    ),
+]
+TimeUnit = Annotated[
+    str | None,
+    typer.Option(
+        "--time-unit",
+        metavar="UNIT",
+        help="Unit of the time column: ns, us, ms, s, min, h or d.",
+        rich_help_panel=PANEL,
+    ),
+]
+
+
+def read_table(
+    path: Path,
+    decimal: str | None = None,
+    day_first: bool | None = None,
+    sheet: str | None = None,
+    time: str | None = None,
+    time_unit: str | None = None,
+) -> "pd.DataFrame":
+    """`saddlewalk.read`, imported only when a command runs."""
+    from saddlewalk.data.reading import read
+
+    return read(
+        path, decimal=decimal, day_first=day_first, sheet=sheet, time=time, time_unit=time_unit
+    )
+
+
+def plain(text: object) -> str:
+    """A user's text with its control characters spelt out, so that no terminal obeys them."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
