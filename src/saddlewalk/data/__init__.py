@@ -1,1 +1,5 @@
 """Records, the files that hold them, and simulated systems."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submodules=["systems"])
