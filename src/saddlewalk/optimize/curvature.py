@@ -28,6 +28,12 @@ class Curvature(Protocol):
     def size(self) -> float:
         """The order of magnitude of H's largest eigenvalue."""
 
+    def without(self, normals: Array) -> "Curvature":
+        """P H P + c N N^T with P = I - N N^T, for orthonormal columns N and c above H's spectrum.
+
+        This is H on the plane normal to N: the columns of N become its stiffest modes.
+        """
+
 
 @dataclass(frozen=True)
 class Dense:
@@ -52,6 +58,14 @@ class Dense:
 
     def size(self) -> float:
         return float(np.abs(self.matrix.diagonal()).max())
+
+    def without(self, normals: Array) -> "Dense":
+        stiffness = 2 * np.abs(self.matrix).sum(axis=0).max() + np.finfo(float).tiny
+        pushed = self.matrix @ normals
+        half = (
+            pushed - 0.5 * normals @ (normals.T @ pushed) - 0.5 * stiffness * normals
+        ) @ normals.T
+        return Dense(self.matrix - half - half.T)
 
 
 @dataclass(frozen=True)
@@ -97,6 +111,13 @@ class Arrow:
 
     def size(self) -> float:
         return max(Dense(self.shared).size(), float(np.abs(self.own).max(initial=0.0)))
+
+    def without(self, normals: Array) -> Curvature:
+        shared = normals[: len(self.shared)]
+        if normals[len(shared) :].any():
+            return self.dense().without(normals)
+        cross = self.cross - self.cross @ shared @ shared.T
+        return Arrow(Dense(self.shared).without(shared).matrix, cross, self.own)
 
     def dense(self) -> Dense:
         """The same matrix stored whole, which is quicker when there are few groups."""

@@ -2,7 +2,8 @@
 
 A backward Euler step of length dt solves (I/dt + H) d = -g. The shift 1/dt falls while the
 quadratic model holds, so the steps turn into Newton's; with the Gauss-Newton H this is
-Levenberg-Marquardt.
+Levenberg-Marquardt. In a region the flow is projected on the face that holds x, and every
+point at which the objective is asked for is feasible.
 """
 
 from collections.abc import Callable
@@ -13,9 +14,15 @@ import numpy as np
 
 from saddlewalk.arrays import Array
 from saddlewalk.optimize.problem import Expansion, Problem
+from saddlewalk.optimize.region import region_of
+from saddlewalk.optimize.step import FaceSteps, FreeSteps, Step
+from saddlewalk.optimize.work import Halt
 
 MAX_RETRIES = 30
 MAX_BEND = 0.75  # the largest correction, as a share of the step, that is still trusted
+
+# Sees each point, its expansion and the step planned from it; true ends the descent there.
+Watch = Callable[[Array, Expansion, Step], bool]
 
 
 class Ending(Enum):
@@ -26,6 +33,7 @@ class Ending(Enum):
     OUT_OF_STEPS = "the steps ran out"
     STOPPED = "the run was stopped"
     UNDEFINED = "the objective or its derivatives are not finite"
+    ARRIVED = "the caller has seen enough"
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,11 @@ class Effort:
     stall: float = 0.0  # stalled when `patience` steps together gain less than this share
     patience: int = 10
     exact_steps: int = 0  # further steps on the exact Hessian
+    precision: float = 0.0  # converged when no variable would move by more than this
+    reach: float = float("inf")  # the longest first step; it grows while steps of that length hold
+    # A failed step is shortened along its line, not by the shift. This suits a curvature that
+    # is learnt from the steps, and so will not repeat its mistake.
+    backtrack: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,64 +69,103 @@ def descend(
     effort: Effort,
     stopped: Callable[[], bool] = lambda: False,
     shift: float | None = None,
+    watch: Watch | None = None,
 ) -> Descent:
-    """Follow the flow down from x: on the cheap curvature, then on the exact one."""
-    start = Descent(x, problem.value(x), Ending.OUT_OF_STEPS, 0, shift)
-    reached = _integrate(problem, start, effort, stopped, exact=False)
-    if effort.exact_steps:
-        return _integrate(problem, reached, effort, stopped, exact=True)
-    return reached
+    """Follow the flow down from a feasible x: on the cheap curvature, then on the exact one."""
+    if region := getattr(problem, "region", None):
+        x = region.clip(x)
+    flow = _Flow(problem, effort, watch, x, problem.value(x), shift, effort.reach)
+    try:
+        ending = flow.integrate(effort.steps, stopped, exact=False)
+        if effort.exact_steps and ending is not Ending.ARRIVED:
+            ending = flow.integrate(effort.exact_steps, stopped, exact=True)
+    except Halt:
+        ending = Ending.STOPPED
+    return Descent(flow.x, flow.value, ending, flow.steps, flow.shift)
 
 
-def _integrate(
-    problem: Problem, start: Descent, effort: Effort, stopped: Callable[[], bool], exact: bool
-) -> Descent:
-    x, shift, values = start.x, start.shift, [start.value]
+@dataclass
+class _Flow:
+    """A descent under way."""
 
-    def end(ending: Ending) -> Descent:
-        return Descent(x, values[-1], ending, start.steps + len(values) - 1, shift)
+    problem: Problem
+    effort: Effort
+    watch: Watch | None
+    x: Array
+    value: float
+    shift: float | None
+    reach: float
+    steps: int = 0
 
-    if not np.isfinite(start.value):
-        return end(Ending.UNDEFINED)
-    for _ in range(effort.exact_steps if exact else effort.steps):
-        if stopped():
-            return end(Ending.STOPPED)
-        here = problem.expand(x, exact)
-        size = here.curvature.size()
-        if not np.isfinite(size + here.gradient.sum()):
-            return end(Ending.UNDEFINED)
-        shift = max(1e-4 * size if shift is None else shift, 1e-17 * size, 1e-300)
-        step = _step(problem, x, here, shift, effort.tolerance)
-        if step is None:
-            return end(Ending.CONVERGED)
-        x, value, shift = step
-        values.append(value)
-        if len(values) > effort.patience:
-            gain = values[-1 - effort.patience] - value
-            if gain < effort.stall * abs(value):
-                return end(Ending.STALLED)
-    return end(Ending.OUT_OF_STEPS)
+    def integrate(self, steps: int, stopped: Callable[[], bool], exact: bool) -> Ending:
+        if not np.isfinite(self.value):
+            return Ending.UNDEFINED
+        values, patience = [self.value], self.effort.patience
+        for _ in range(steps):
+            if stopped():
+                return Ending.STOPPED
+            here = self.problem.expand(self.x, exact)
+            size = here.curvature.size()
+            if not np.isfinite(size + here.gradient.sum()):
+                return Ending.UNDEFINED
+            shift = 1e-4 * size if self.shift is None else self.shift
+            if self.effort.backtrack:
+                shift = 1e-13 * (size + np.abs(here.gradient).max())
+            self.shift = max(shift, 1e-17 * size, 1e-300)
+            if ending := self._step(here, self.shift):
+                return ending
+            self.steps += 1
+            values.append(self.value)
+            if len(values) > patience:
+                gain = values[-1 - patience] - self.value
+                if gain < self.effort.stall * abs(self.value):
+                    return Ending.STALLED
+        return Ending.OUT_OF_STEPS
 
-
-def _step(
-    problem: Problem, x: Array, here: Expansion, shift: float, tolerance: float
-) -> tuple[Array, float, float] | None:
-    """Shorten dt until a step goes down. Gives the point, its value and the next shift."""
-    for retry in range(MAX_RETRIES):
-        solve = here.curvature.solver(shift)
-        if solve is not None:
-            step = -solve(here.gradient)
-            promised = 0.5 * (shift * step - here.gradient) @ step
-            if promised <= tolerance * abs(here.value):
-                return None
-            # Geodesic acceleration (Transtrum & Sethna 2012) bends the step along the valley.
-            bend = -0.5 * solve(here.bend(step)) if here.bend else np.zeros_like(step)
-            if np.abs(bend).max() <= MAX_BEND * np.abs(step).max():
-                trial = x + step + bend
-                value = problem.value(trial)
+    def _step(self, here: Expansion, shift: float) -> Ending | None:
+        """Shorten dt until a step goes down, and take it; or say why there is none to take."""
+        if here.frozen is None and getattr(self.problem, "region", None) is None:
+            steps = FreeSteps(self.x, here)
+        else:
+            steps = FaceSteps(self.x, here, region_of(self.problem, self.x))
+        reach, least = self.reach, self.effort.tolerance * abs(here.value)
+        for retry in range(MAX_RETRIES):
+            step = steps.plan(shift, reach)
+            if step is not None and step.promised >= -least:
+                if self.watch and reach == self.reach and self.watch(self.x, here, step):
+                    return Ending.ARRIVED
+                if step.promised <= least or self._too_short(step, here):
+                    return Ending.CONVERGED
+                trial, value = self._try(steps, step)
                 if value < here.value:
                     # Nielsen's rule: dt grows smoothly with the share of the promise kept.
-                    kept = min((here.value - value) / promised, 1.0)
-                    return trial, value, shift * max(1 / 3, 1 - (2 * kept - 1) ** 3)
-        shift *= 2.0 ** (retry + 1)
-    return None
+                    kept = min((here.value - value) / step.promised, 1.0)
+                    self.shift = shift * max(1 / 3, 1 - (2 * kept - 1) ** 3)
+                    self.reach *= 2.0 if step.cut and reach == self.reach and kept > 0.5 else 1.0
+                    self.x, self.value = trial, value
+                    return None
+                if self.effort.backtrack:
+                    # The lowest point of the parabola through both values and the slope.
+                    fall = -here.gradient @ step.d
+                    share = 0.5 * fall / (value - here.value + fall) if value < np.inf else 0.4
+                    reach = min(max(share, 0.1), 0.5) * float(np.linalg.norm(step.d))
+                    continue
+            shift *= 2.0 ** (retry + 1)
+        return Ending.CONVERGED
+
+    def _too_short(self, step: Step, here: Expansion) -> bool:
+        if not self.effort.precision:
+            return False
+        return bool((np.abs(step.d) <= self.effort.precision * here.length).all())
+
+    def _try(self, steps: FreeSteps, step: Step) -> tuple[Array, float]:
+        """The end of a step and the value there; inf if it cannot be trusted or made feasible."""
+        trial = self.x + step.d
+        if steps.here.bend:
+            # Geodesic acceleration (Transtrum & Sethna 2012) bends the step along the valley.
+            bend = -0.5 * step.solve(steps.here.bend(step.d))
+            if not np.abs(bend).max() <= MAX_BEND * np.abs(step.d).max():
+                return trial, np.inf
+            trial = trial + bend
+        landed = steps.land(step, trial)
+        return (trial, np.inf) if landed is None else (landed, self.problem.value(landed))

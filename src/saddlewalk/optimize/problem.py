@@ -17,10 +17,22 @@ class Expansion:
     curvature: Curvature
     # Least squares only: d -> J^T r_dd, how the residuals r curve away from their tangent J d.
     bend: Callable[[Array], Array] | None = None
+    frozen: Array | None = None  # (variables, count): directions along which not to move
+    length: Array | float = 1.0  # what a step in each variable is long or short against
+    blur: float = 0.0  # eigenvalues of the curvature are uncertain by this much
 
 
 class Problem(Protocol):
-    """A smooth function of variables that are scaled to be of order one."""
+    """A smooth function of variables that are scaled to be of order one.
+
+    A problem may also have any of these:
+
+    - `region`, a `Region` of bounds and constraints. With constraints, the curvature is that
+      of the Lagrangian.
+    - `symmetries(x)`, columns that span the directions along which the solution stays the same.
+    - `costs`, the `Costs` of its methods in units of work; or `metered(meter)`, a copy of itself
+      for one task, which charges the meter as it goes.
+    """
 
     def value(self, x: Array) -> float:
         """The objective; inf or NaN where it is not defined."""

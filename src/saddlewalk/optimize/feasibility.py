@@ -1,0 +1,94 @@
+"""The quotient gradient system, x' = -Dh^T h (the paper's eq. 7), which finds the feasible set.
+
+It is the gradient flow of |h|^2 / 2, so the one descent integrates it and the one walk crosses
+its saddles. An inequality counts in h only where it is broken.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from saddlewalk.arrays import Array
+from saddlewalk.optimize.curvature import Dense
+from saddlewalk.optimize.descent import Effort, descend
+from saddlewalk.optimize.differences import jacobian_by_differences
+from saddlewalk.optimize.problem import Expansion
+from saddlewalk.optimize.region import Constraints, Region, row_norms
+from saddlewalk.optimize.saddle import Walker
+
+APPROACH = Effort(steps=100, tolerance=1e-8, stall=1e-3, reach=0.1)
+NEAR = 1e-5  # from this distance Newton corrections finish the approach
+
+
+@dataclass(frozen=True)
+class Violation:
+    """|h|^2 / 2 within the bounds. The weights make rows in different units comparable."""
+
+    constraints: Constraints
+    region: Region
+    weights: Array
+
+    @classmethod
+    def around(cls, region: Region, x: Array) -> "Violation":
+        assert region.constraints is not None
+        norms = row_norms(region.constraints.jacobian(x))
+        weights = np.where(norms > 1e-100, 1 / norms, 1.0)
+        return cls(region.constraints, Region(region.lower, region.upper), weights)
+
+    def value(self, x: Array) -> float:
+        h = self.weights * excess(self.constraints, x)
+        return 0.5 * float(h @ h)
+
+    def gradient(self, x: Array) -> Array:
+        return self.expand(x, exact=False).gradient
+
+    def expand(self, x: Array, exact: bool) -> Expansion:
+        h = self.weights * excess(self.constraints, x)
+        counted = self.weights * (self.constraints.equal | (h != 0))
+        jacobian = counted[:, None] * self.constraints.jacobian(x)
+        gradient, curvature = h @ jacobian, jacobian.T @ jacobian
+        if exact:
+            steps = np.full(len(x), 1e-5)
+            change = jacobian_by_differences(self.gradient, x, gradient, steps, self.region)
+            curvature = 0.5 * (change + change.T)
+        return Expansion(0.5 * float(h @ h), gradient, Dense(curvature))
+
+    def same(self, a: Array, b: Array) -> bool:
+        return bool(np.allclose(a, b))
+
+
+def excess(constraints: Constraints, x: Array) -> Array:
+    """By how much each row is broken."""
+    values = constraints.values(x)
+    return np.where(constraints.equal, values, np.maximum(values, 0.0))
+
+
+def approach(region: Region, x: Array, stopped: Callable[[], bool]) -> tuple[Array, bool]:
+    """Where the flow from x ends, and whether that is feasible: it can rest short of h = 0."""
+    x = region.clip(x)
+    if region.constraints is None or not excess(region.constraints, x).any():
+        return x, True
+    violation = Violation.around(region, x)
+    end = descend(violation, x, APPROACH, stopped, watch=lambda _, here, __: here.value < NEAR**2)
+    restored = region.restore(end.x)
+    return (end.x, False) if restored is None else (restored, True)
+
+
+def escape(
+    region: Region, x: Array, heading: Array, stride: float, stopped: Callable[[], bool]
+) -> Array:
+    """Leave the component of a feasible x over a pass of |h|^2 / 2. Gives a point beyond it."""
+    violation = Violation.around(region, x)
+    outside = region.clip(x + stride * heading)
+    for _ in range(int(2 / stride)):  # inside inequalities there is no slope to climb
+        if violation.value(outside) != 0:
+            break
+        outside = region.clip(outside + stride * heading)
+    uphill = violation.gradient(outside)
+    if not uphill @ uphill > 0:
+        return outside
+    top = Walker(violation, APPROACH, stopped).walk(
+        outside, uphill / np.linalg.norm(uphill), stride
+    )
+    return top.x + stride * top.heading

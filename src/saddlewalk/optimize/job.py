@@ -1,0 +1,156 @@
+"""What one task of a search can do, and the plain record of what it found."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from saddlewalk.arrays import Array
+from saddlewalk.optimize.descent import Effort, Ending, descend
+from saddlewalk.optimize.feasibility import approach, excess
+from saddlewalk.optimize.landscape import Minimum
+from saddlewalk.optimize.problem import Expansion, Problem
+from saddlewalk.optimize.region import region_of
+from saddlewalk.optimize.saddle import Top, Walker
+from saddlewalk.optimize.stationary import Survey, survey
+from saddlewalk.optimize.step import Step
+from saddlewalk.optimize.work import Halt
+
+SOFT_MODES = 8  # how many of a minimum's modes are walked along
+POLISH_STEPS = 30
+PROBE = 0.02  # the stride that tests a direction whose curvature is not positive
+
+
+@dataclass(frozen=True)
+class Known:
+    """Minima that a descent need not reach again."""
+
+    keys: list[int]
+    points: Array  # (minima, variables)
+    values: Array
+
+    def ahead(self, x: Array, here: Expansion, step: Step) -> int | None:
+        """The minimum that the model points at, both in place and in value, if there is one."""
+        misses = np.square(self.points - (x + step.d)).sum(axis=1)
+        nearest = int(misses.argmin())
+        away, height = x - self.points[nearest], here.value - self.values[nearest]
+        if misses[nearest] < 0.3**2 * (away @ away) and 0.6 < step.promised / height < 1.5:
+            return self.keys[nearest]
+        return None
+
+
+# A descent ends at a minimum, at the key of a known one, or nowhere.
+End = Minimum | int | None
+
+
+@dataclass
+class Findings:
+    """What a task hands back."""
+
+    minima: list[Minimum] = field(default_factory=list)
+    passes: list[tuple[Top, End, End]] = field(default_factory=list)
+    checked: dict[int, Minimum] = field(default_factory=dict)
+    footprints: list[Array] = field(default_factory=list)
+    infeasible: list[tuple[float, Array]] = field(default_factory=list)  # violation and point
+    walks: int = 0
+    work: float = 0.0
+    calls: Counter[str] = field(default_factory=Counter)
+    refused: bool = False  # it asked for more work than it was allowed
+    interrupted: bool = False
+
+
+@dataclass
+class Job:
+    """A task's tools. Whatever they find is recorded at once, so a halt loses nothing."""
+
+    problem: Problem
+    effort: Effort
+    rng: np.random.Generator
+    stopped: Callable[[], bool]
+    known: Known | None = None
+    findings: Findings = field(default_factory=Findings)
+
+    def descend_from(self, x: Array, effort: Effort | None = None) -> End:
+        """Reach the feasible set from any x, then descend."""
+        region = region_of(self.problem, x)
+        x, feasible = approach(region, x, self.stopped)
+        if not feasible and region.constraints:
+            self.findings.infeasible.append((float(np.abs(excess(region.constraints, x)).max()), x))
+            return None
+        key = None
+
+        def heads_for_known(x: Array, here: Expansion, step: Step) -> bool:
+            nonlocal key
+            key = self.known.ahead(x, here, step) if self.known else None
+            return key is not None
+
+        end = descend(self.problem, x, effort or self.effort, self.stopped, None, heads_for_known)
+        if not np.isfinite(end.value):
+            return None
+        self.findings.footprints.append(x)
+        if key is not None:
+            return key
+        self.findings.minima.append(Minimum(end.x, end.value, end.ending))
+        return self.findings.minima[-1]
+
+    def cross(self, x: Array, heading: Array, stride: float, epsilon: float | None = None) -> None:
+        """Walk from x to a saddle, then descend from `epsilon` away on both of its sides."""
+        self.findings.walks += 1
+        top = Walker(self.problem, self.effort, self.stopped).walk(x, heading, stride)
+        if top.curvature is None:
+            if top.x is not x:
+                self.descend_from(top.x)
+            return
+        epsilon = epsilon or 0.25 * min(stride, float(np.linalg.norm(top.x - x)))
+        short = replace(self.effort, reach=epsilon)  # long steps could leave the basin
+        ends = [
+            self.descend_from(top.x + side * top.heading, short) for side in (epsilon, -epsilon)
+        ]
+        self.findings.passes.append((top, *ends))
+
+    def check(self, key: int, minimum: Minimum) -> None:
+        """Polish a minimum with the exact Hessian and verify it, or go on down if it is none."""
+        steps = self.effort.exact_steps or POLISH_STEPS
+        polish = replace(self.effort, steps=0, exact_steps=steps, stall=0.0)
+        polish = replace(polish, precision=1e-3 * polish.precision)
+        for effort in (None, self.effort, self.effort):
+            x = minimum.x
+            if effort:
+                x = descend(self.problem, x, effort, self.stopped).x
+            end = descend(self.problem, x, polish, self.stopped, shift=0.0)
+            if end.ending is Ending.STOPPED:
+                raise Halt
+            minimum = Minimum(end.x, end.value, end.ending, exits=np.zeros((0, len(x))))
+            local = survey(self.problem, end.x, SOFT_MODES)
+            if local is None:
+                break
+            minimum, lower = self._judge(minimum, local)
+            self.findings.checked[key] = minimum
+            if lower is None:
+                break
+            minimum = replace(minimum, x=lower)
+        self.findings.checked.setdefault(key, minimum)
+
+    def _judge(self, minimum: Minimum, local: Survey) -> tuple[Minimum, Array | None]:
+        """The verdict on a polished point, and a lower point if one lies along a doubtful mode."""
+        lowest = float(local.eigenvalues.min(initial=np.inf))
+        newton = local.newton()
+        verified = newton is not None and local.negligible(newton)
+        minimum = replace(minimum, curvature=lowest, exits=local.exits())
+        if lowest > 100 * local.blur:
+            return replace(minimum, verified=verified), None
+        # Curvature cannot tell a continuum from an inflection or from x^4, but a stride can.
+        stride = PROBE * float(np.min(local.here.length))
+        walker = Walker(self.problem, self.effort, self.stopped)
+        level = 1e-12 * abs(minimum.value) + 1e-3 * local.blur * stride**2
+        for heading in (local.modes[:, 0], -local.modes[:, 0]):
+            floor = walker.relax(minimum.x + stride * heading, heading, stride)[0]
+            if floor.value < minimum.value - level:
+                return minimum, floor.x
+            if (
+                floor.value <= minimum.value + level
+                and (floor.x - minimum.x) @ heading > stride / 2
+            ):
+                minimum = replace(minimum, flat=1e3 * level)
+        return replace(minimum, verified=verified), None

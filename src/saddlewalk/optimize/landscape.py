@@ -1,0 +1,132 @@
+"""The graph that a search builds: distinct minima, joined by saddles."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from saddlewalk.arrays import Array
+from saddlewalk.optimize.descent import Ending
+
+CLOSE = 1e-3  # only points this close, in value or in place, are asked whether they are the same
+
+
+@dataclass(frozen=True)
+class Minimum:
+    """Where a descent ended."""
+
+    x: Array
+    value: float
+    ending: Ending
+    move: str = ""  # the move that found it first
+    work: float = 0.0  # spent by the search until then
+    verified: bool = False  # stationary, with the right multiplier signs and no way down
+    curvature: float | None = None  # the lowest, if computed; inf at a vertex
+    flat: float = 0.0  # if it stands for a continuum of minima: how far their values may differ
+    exits: Array | None = None  # (count, variables): headings for walks; None until it is checked
+
+    @property
+    def checked(self) -> bool:
+        return self.exits is not None
+
+
+@dataclass(frozen=True)
+class Saddle:
+    """A verified saddle of index one, and the minima that the flow reaches on its two sides."""
+
+    x: Array
+    value: float
+    curvature: float  # along the unstable direction
+    ends: tuple[int, int]
+
+
+@dataclass
+class Landscape:
+    """Minima are keyed by numbers that stay valid while the search runs."""
+
+    same: Callable[[Array, Array], bool]
+    minima: dict[int, Minimum] = field(default_factory=dict)
+    saddles: list[Saddle] = field(default_factory=list)
+    footprints: list[Array] = field(default_factory=list)  # feasible points where descents began
+    _merged: dict[int, int] = field(default_factory=dict)
+
+    def ranked(self) -> list[int]:
+        """The minima's keys, best first."""
+        return sorted(self.minima, key=lambda key: self.minima[key].value)
+
+    def best(self) -> Minimum | None:
+        return min(self.minima.values(), key=lambda minimum: minimum.value, default=None)
+
+    def add_minimum(self, found: Minimum) -> tuple[int, bool]:
+        """The minimum's key, and whether it is new."""
+        key = self._match(found)
+        if key is None:
+            key = len(self.minima) + len(self._merged)
+            self.minima[key] = found
+            return key, True
+        self._keep_better(key, found)
+        return key, False
+
+    def revise(self, key: int, checked: Minimum) -> None:
+        """Put a minimum's checked form in its place. It may turn out to be one already known."""
+        key = self.resolve(key)
+        old = self.minima.pop(key)
+        self.minima[key] = checked = replace(checked, move=old.move, work=old.work)
+        while (twin := self._match(checked, skip=key)) is not None:
+            self._keep_better(key, self.minima.pop(twin))
+            self._merged[twin] = key
+
+    def add_saddle(self, found: Saddle) -> bool:
+        """Whether the saddle is new."""
+        if any(self.same(found.x, self.saddles[i].x) for i in _close(found, self.saddles)):
+            return False
+        self.saddles.append(found)
+        return True
+
+    def resolve(self, key: int) -> int:
+        """The key that a minimum has now."""
+        while key in self._merged:
+            key = self._merged[key]
+        return key
+
+    def listing(
+        self, keep: Callable[[Minimum], bool] = lambda _: True
+    ) -> tuple[list[Minimum], list[Saddle]]:
+        """The minima and saddles, lowest first, with the saddles' ends as places in that list."""
+        places = {key: i for i, key in enumerate(k for k in self.ranked() if keep(self.minima[k]))}
+        saddles = []
+        for saddle in sorted(self.saddles, key=lambda saddle: saddle.value):
+            a, b = sorted(places.get(self.resolve(end), -1) for end in saddle.ends)
+            if a >= 0:
+                saddles.append(replace(saddle, ends=(a, b)))
+        return [self.minima[key] for key in places], saddles
+
+    def _match(self, found: Minimum, skip: int | None = None) -> int | None:
+        keys = [key for key in self.minima if key != skip]
+        known = [self.minima[key] for key in keys]
+        for i in _close(found, known):
+            if self.same(found.x, known[i].x):
+                return keys[i]
+        if found.flat or any(minimum.flat for minimum in known):
+            return next((k for k, m in zip(keys, known, strict=True) if _level(found, m)), None)
+        return None
+
+    def _keep_better(self, key: int, other: Minimum) -> None:
+        pair = self.minima[key], other
+        better = min(pair, key=lambda m: (not m.verified, not m.flat, not m.checked, m.value))
+        first = min(pair, key=lambda m: m.work)
+        self.minima[key] = replace(better, move=first.move, work=first.work)
+
+
+def _close(found: Minimum | Saddle, known: Sequence[Minimum | Saddle]) -> list[int]:
+    if not known:
+        return []
+    gaps = np.abs(np.array([point.value for point in known]) - found.value)
+    distances = np.abs(np.array([point.x for point in known]) - found.x).max(axis=1)
+    close = np.flatnonzero((gaps <= CLOSE * abs(found.value)) | (distances <= CLOSE))
+    return close[np.argsort(distances[close])].tolist()
+
+
+def _level(a: Minimum, b: Minimum) -> bool:
+    """Whether one of the two stands for a continuum, and the other lies at its level."""
+    return any(abs(a.value - b.value) <= m.flat for m in (a, b) if m.flat)

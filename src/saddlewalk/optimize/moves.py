@@ -1,0 +1,223 @@
+"""The ways of finding another minimum: parts that are handed to the search."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from saddlewalk.arrays import Array
+from saddlewalk.errors import SaddlewalkError
+from saddlewalk.optimize.feasibility import escape
+from saddlewalk.optimize.job import Job
+from saddlewalk.optimize.landscape import Landscape
+from saddlewalk.optimize.region import region_of, row_norms
+
+Rng = np.random.Generator
+Attempt = Callable[[Job], object]  # pure and picklable: a partial of a module's function
+METHODS = ("default", "trajectory", "multistart")
+
+
+class Move(Protocol):
+    """Plans attempts between rounds. It may keep notes, so each search needs its own."""
+
+    name: str
+    promise: float  # the credit that it starts with; a fresh start has 1
+    finite: bool  # it has a list to get through, which a map of the landscape waits for
+
+    def propose(self, landscape: Landscape, rng: Rng) -> Attempt | None:
+        """The next attempt, or None if there is none for now."""
+
+
+@dataclass
+class FreshStart:
+    """Descend from a point that `sample` draws, inside the task."""
+
+    sample: Callable[[Rng], Array]
+    name: str = "fresh start"
+    promise: float = 1.0
+    finite: bool = False
+
+    def propose(self, landscape: Landscape, rng: Rng) -> Attempt:
+        return partial(_start_anew, self.sample)
+
+
+@dataclass
+class SpreadStart:
+    """Descend from the emptiest part of a box: of some draws, the farthest from what is known."""
+
+    lower: Array
+    upper: Array
+    name: str = "fresh start"
+    promise: float = 1.0
+    finite: bool = False
+    _starts: list[Array] = field(default_factory=list)
+
+    def propose(self, landscape: Landscape, rng: Rng) -> Attempt:
+        from scipy.spatial.distance import cdist
+
+        seen = self._starts[-500:] + [minimum.x for minimum in landscape.minima.values()][-500:]
+        draws = rng.uniform(self.lower, self.upper, (32, len(self.lower)))
+        self._starts.append(draws[cdist(draws, seen).min(axis=1).argmax() if seen else 0])
+        return partial(Job.descend_from, x=self._starts[-1])
+
+
+@dataclass
+class Perturb:
+    """Descend from a good minimum that `change` has altered, inside the task."""
+
+    change: Callable[[Array, Rng], Array]
+    name: str = "hop"
+    promise: float = 0.5
+    finite: bool = False
+    greed: float = 0.7  # the chance of choosing the best minimum, then the next best, and so on
+
+    def propose(self, landscape: Landscape, rng: Rng) -> Attempt | None:
+        ranked = landscape.ranked()
+        if not ranked:
+            return None
+        key = ranked[(rng.geometric(self.greed) - 1) % len(ranked)]
+        return partial(_start_nearby, self.change, landscape.minima[key].x)
+
+
+def hop(x: Array, rng: Rng, size: float = 0.5) -> Array:
+    """Shake a few variables or many, by up to about `size` each."""
+    count = int((len(x) + 1) ** rng.random() ** 2)
+    moved = x.copy()
+    moved[rng.choice(len(x), count, replace=False)] += (
+        size * 10 ** -rng.random() * rng.normal(size=count)
+    )
+    return moved
+
+
+@dataclass
+class SaddleWalk:
+    """Leave each minimum, best first, by its soft modes, its walls and toward its neighbours.
+
+    With `q`, leave it as the paper does instead: from q points scattered around it by `spread`.
+    """
+
+    stride: float = 0.05
+    q: int | None = None
+    spread: float = 0.01
+    epsilon: float | None = None  # how far from a saddle the descents on its sides begin
+    neighbours: bool = False  # of no use where symmetries make distances meaningless
+    name: str = "saddle walk"
+    promise: float = 0.2
+    finite: bool = True
+    _tried: dict[int, list[Array]] = field(default_factory=dict)
+    _done: dict[int, int] = field(default_factory=dict)  # how many minima were known at the time
+
+    def propose(self, landscape: Landscape, rng: Rng) -> Attempt | None:
+        count = len(landscape.minima)
+        for key in landscape.ranked():
+            minimum = landscape.minima[key]
+            if not minimum.checked:
+                if key in self._tried:
+                    continue
+                self._tried[key] = []
+                return partial(Job.check, key=key, minimum=minimum)
+            if minimum.curvature is None or minimum.flat or count <= 1.2 * self._done.get(key, 0):
+                continue
+            tried = self._tried.setdefault(key, [])
+            way = self._scatter(minimum.x, tried, rng) if self.q else self._untried(landscape, key)
+            if way is not None:
+                tried.append(way[0])
+                return partial(
+                    Job.cross, x=minimum.x, heading=way[0], stride=way[1], epsilon=self.epsilon
+                )
+            self._done[key] = count
+        return None
+
+    def _scatter(self, x: Array, tried: list[Array], rng: Rng) -> tuple[Array, float] | None:
+        if len(tried) >= (self.q or 0):
+            return None
+        offset = self.spread * rng.normal(size=len(x))
+        distance = float(np.linalg.norm(offset))
+        return offset / distance, max(distance, self.spread)
+
+    def _untried(self, landscape: Landscape, key: int) -> tuple[Array, float] | None:
+        """A heading unlike those tried and those toward known saddles, and a first stride."""
+        x, headings, stride = landscape.minima[key].x, landscape.minima[key].exits, self.stride
+        assert headings is not None
+        taken, linked = list(self._tried[key]), {key}
+        for saddle in landscape.saddles:
+            if key in (ends := [landscape.resolve(end) for end in saddle.ends]):
+                taken.append((saddle.x - x) / np.linalg.norm(saddle.x - x))
+                linked.update(ends)
+        if self.neighbours and len(landscape.minima) > 1:
+            keys, offsets = _neighbours(landscape, key)
+            distances = row_norms(offsets)
+            stride = min(stride, distances[0] / 8)
+            unlinked = [other not in linked for other in keys]
+            headings = np.vstack([(offsets / distances[:, None])[unlinked], headings])
+        for heading in headings:
+            if not taken or (np.array(taken) @ heading).max() < 0.98:
+                return heading, stride
+        return None
+
+
+@dataclass
+class Escape:
+    """Leave a minimum's feasible component over a pass of the violation, and descend beyond."""
+
+    stride: float = 0.02
+    tries: int = 2  # from each minimum
+    name: str = "escape"
+    promise: float = 0.2
+    finite: bool = True
+    _tried: dict[int, int] = field(default_factory=dict)
+
+    def propose(self, landscape: Landscape, rng: Rng) -> Attempt | None:
+        for key in landscape.ranked():
+            if (tried := self._tried.get(key, 0)) < self.tries:
+                self._tried[key] = tried + 1
+                x = landscape.minima[key].x
+                # Tries come in opposite pairs, so that both sides of an equality are seen.
+                heading = np.random.default_rng([key, tried // 2]).normal(size=len(x))
+                heading *= (-1) ** tried / np.linalg.norm(heading)
+                return partial(_start_beyond, x, heading, self.stride)
+        return None
+
+
+def choose_moves(
+    method: str | None, fresh: Move, walk: SaddleWalk, others: list[Move], q: int = 30
+) -> tuple[list[Move], bool]:
+    """A method's moves, and whether they share the budget by merit or else take turns in order.
+
+    The paper's method walks until a component is exhausted, then escapes from it or starts anew.
+    """
+    if method in (None, "default"):
+        return [fresh, *others, walk], True
+    if method == "multistart":
+        return [fresh], True
+    if method == "trajectory":
+        walk.q = walk.q or q
+        return [walk, *(move for move in others if isinstance(move, Escape)), fresh], False
+    raise SaddlewalkError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+
+
+def _neighbours(landscape: Landscape, key: int) -> tuple[list[int], Array]:
+    """Minima with no third one closer to both, nearest first, and the offsets to them."""
+    from scipy.spatial.distance import cdist
+
+    keys = [other for other in landscape.minima if other != key]
+    offsets = np.array([landscape.minima[other].x for other in keys]) - landscape.minima[key].x
+    nearest = np.argsort(row_norms(offsets))[:32]
+    offsets, distances = offsets[nearest], row_norms(offsets[nearest])
+    detours = np.maximum(cdist(offsets, offsets), distances).min(axis=1)
+    direct = detours > 0.95 * distances
+    return [keys[i] for i in nearest[direct]], offsets[direct]
+
+
+def _start_anew(sample: Callable[[Rng], Array], job: Job) -> None:
+    job.descend_from(sample(job.rng))
+
+
+def _start_nearby(change: Callable[[Array, Rng], Array], x: Array, job: Job) -> None:
+    job.descend_from(change(x, job.rng))
+
+
+def _start_beyond(x: Array, heading: Array, stride: float, job: Job) -> None:
+    job.descend_from(escape(region_of(job.problem, x), x, heading, stride, job.stopped))

@@ -1,0 +1,260 @@
+"""The one search driver: it shares a budget among moves, in rounds, and maps what they find."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from functools import partial
+
+import numpy as np
+
+from saddlewalk.arrays import Array
+from saddlewalk.optimize.descent import Effort, Ending
+from saddlewalk.optimize.job import End, Findings, Job, Known
+from saddlewalk.optimize.landscape import Landscape, Saddle
+from saddlewalk.optimize.moves import Attempt, Move
+from saddlewalk.optimize.problem import Problem
+from saddlewalk.optimize.runner import Runner
+from saddlewalk.optimize.work import Halt, Meter, metered
+
+GIVEN, CHECK = "given start", "check"
+MEMORY = 0.7  # how much of a move's record outlives each of its successes
+WORTHWHILE = 0.01  # lowering the best value by this share of it earns full credit
+
+
+class Aim(Enum):
+    """What earns a move credit."""
+
+    MAP = "every minimum and saddle"
+    LOWER = "a lower minimum"
+
+
+class Outcome(Enum):
+    """Why a search ended."""
+
+    DRIED_UP = "new finds dried up"
+    BUDGET = "the budget is spent"
+    TIME = "the time limit was reached"
+    INTERRUPTED = "the search was interrupted"
+    CALLBACK = "the callback ended the search"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to search. The moves keep notes, so a plan serves one search."""
+
+    moves: Sequence[Move]
+    mix: bool = True  # share the budget by merit; otherwise earlier moves always go first
+    starts: Sequence[Array] = ()  # descended from before any move
+    effort: Effort = field(default_factory=Effort)
+    aim: Aim = Aim.MAP
+    budget: float = float("inf")  # in the problem's units of work; never exceeded
+    patience: float = 50  # the fewest fruitless attempts after which the search may end
+    round_size: int | None = None  # by default it grows with the search, from 1 to 16
+    seed: int = 0
+
+
+@dataclass
+class Account:
+    """What a move has cost and brought."""
+
+    attempts: int = 0
+    work: float = 0.0
+    minima: int = 0
+    walks: int = 0
+    saddles: int = 0  # walks that ended on a verified saddle, new or not
+    credit: float = 0.0
+    recent_work: float = 0.0  # fades together with the credit
+
+
+@dataclass
+class Search:
+    """A search and its record. The callback sees it after each round."""
+
+    problem: Problem
+    plan: Plan
+    landscape: Landscape
+    accounts: dict[str, Account]
+    work: float = 0.0
+    calls: Counter[str] = field(default_factory=Counter)
+    attempts: int = 0
+    rounds: int = 0
+    history: list[tuple[float, float]] = field(default_factory=list)  # work and best value
+    least_violation: tuple[float, Array] | None = None
+    outcome: Outcome | None = None
+    _drought: float = 0.0  # open-ended attempts since the last find
+    _longest_drought: float = 0.0  # that a find has ended
+    _next_sample: int = 8
+
+    def choose(self, rng: np.random.Generator) -> list[tuple[str, Attempt]]:
+        """The next round's attempts; none when the search is over."""
+        plan = self.plan
+        if self.attempts == 0 and len(plan.starts):
+            return [(GIVEN, partial(Job.descend_from, x=x)) for x in plan.starts]
+        size = plan.round_size or min(1 + self.attempts // 12, 16)
+        usual = self.work / self.attempts if self.work else 1.0
+        size = int(max(1, min(size, (plan.budget - self.work) / (2 * usual))))
+        if checks := self._checks(size, ending=False):
+            return checks
+        chosen: list[tuple[str, Attempt]] = []
+        moves = [move for move in plan.moves if self._worth_trying(move)]
+        while moves and len(chosen) < size:
+            planned = Counter(name for name, _ in chosen)
+            merits = [self._merit(move, planned[move.name], usual) for move in moves]
+            move = moves[int(np.argmax(merits)) if plan.mix else 0]
+            if attempt := move.propose(self.landscape, rng):
+                chosen.append((move.name, attempt))
+            else:
+                moves.remove(move)
+        return chosen or self._checks(size, ending=True)
+
+    def tasks(
+        self, chosen: list[tuple[str, Attempt]], stopped: Callable[[], bool]
+    ) -> list[Callable[[], Findings]]:
+        """The attempts as pure tasks, each with its own seed and its share of what is left."""
+        plan, minima = self.plan, self.landscape.minima
+        keys = [key for key, m in minima.items() if m.verified or m.ending is Ending.CONVERGED]
+        known = None
+        if plan.aim is Aim.MAP and keys:
+            points = np.array([minima[key].x for key in keys])
+            known = Known(keys, points, np.array([minima[key].value for key in keys]))
+        allowance = (plan.budget - self.work) / len(chosen)
+        run = partial(_run, self.problem, plan.effort, known, allowance, stopped)
+        return [
+            partial(run, (plan.seed, self.attempts + 1 + i), attempt)
+            for i, (_, attempt) in enumerate(chosen)
+        ]
+
+    def merge(self, name: str, findings: Findings) -> None:
+        """Take in what one task found, and settle its move's account."""
+        self.attempts += 1
+        self.work += findings.work
+        self.calls += findings.calls
+        self.landscape.footprints += findings.footprints
+        for violation, x in findings.infeasible:
+            if violation < (self.least_violation or (np.inf,))[0]:
+                self.least_violation = violation, x
+        new = self._add_to_landscape(name, findings)
+        before, best = self.history[-1][1] if self.history else np.inf, self.landscape.best()
+        gain = float(new) if self.plan.aim is Aim.MAP else 0.0
+        if best and best.value < before:
+            self.history.append((self.work, best.value))
+            if not findings.checked:
+                gain += min((before - best.value) / (WORTHWHILE * abs(best.value) + 1e-300), 1.0)
+        account = self.accounts[name]
+        account.attempts += 1
+        account.work += findings.work
+        account.minima += new
+        account.walks += findings.walks
+        account.saddles += len(findings.passes)
+        fade = MEMORY ** min(gain, 1.0)
+        account.credit = fade * account.credit + gain
+        account.recent_work = fade * account.recent_work + findings.work
+        if new if self.plan.aim is Aim.MAP else gain > 0.01:
+            self._longest_drought = max(self._longest_drought, self._drought)
+            self._drought = 0.0
+        elif not any(move.name == name and self._exhaustive(move) for move in self.plan.moves):
+            # A start that reaches no feasible, defined point says little about what is left.
+            self._drought += (1.0 if findings.footprints or findings.walks else 0.25) * (
+                name != CHECK
+            )
+
+    def _add_to_landscape(self, name: str, findings: Findings) -> int:
+        """Gives the number of new minima."""
+        keys, count = {}, 0
+        for key, minimum in findings.checked.items():
+            self.landscape.revise(key, minimum)
+        for minimum in findings.minima:
+            key, new = self.landscape.add_minimum(replace(minimum, move=name, work=self.work))
+            keys[id(minimum)] = key
+            count += new and (self.plan.aim is Aim.LOWER or minimum.ending is Ending.CONVERGED)
+
+        def key_of(end: End) -> int:
+            return end if isinstance(end, int) else keys[id(end)]
+
+        for top, a, b in findings.passes:
+            if a is not None and b is not None and top.curvature is not None:
+                ends = key_of(a), key_of(b)
+                self.landscape.add_saddle(Saddle(top.x, top.value, top.curvature, ends))
+        return count
+
+    def _exhaustive(self, move: Move) -> bool:
+        return move.finite and self.plan.aim is Aim.MAP
+
+    def _worth_trying(self, move: Move) -> bool:
+        patience = self.plan.patience
+        if self.plan.aim is Aim.MAP:  # the more there was to find, the more may be hiding
+            patience += 2 * self._longest_drought + 4 * len(self.landscape.minima)
+        return self._exhaustive(move) or self._drought < patience
+
+    def _merit(self, move: Move, planned: int, usual: float) -> float:
+        """Credit per unit of work, counting the attempts already planned for this round."""
+        account = self.accounts[move.name]
+        cost = account.work / account.attempts if account.work else usual
+        return (move.promise + account.credit) / (account.recent_work + usual + planned * cost)
+
+    def _checks(self, size: int, ending: bool) -> list[tuple[str, Attempt]]:
+        """A map verifies its minima last, unless the budget would not last that long."""
+        minima = self.landscape.minima
+        pending = [key for key in self.landscape.ranked() if not minima[key].checked]
+        if self.plan.aim is not Aim.MAP or not pending:
+            return []
+        reserve = min(0.25 * self.plan.budget, 2 * len(pending) * self.work / self.attempts)
+        if not ending and self.plan.budget - self.work > reserve:
+            if len(pending) < self._next_sample:
+                return []
+            # One check now and then shows up a continuum, which would never dry up.
+            self._next_sample, pending = 2 * len(pending), [max(pending)]
+        return [(CHECK, partial(Job.check, key=key, minimum=minima[key])) for key in pending[:size]]
+
+
+def search(
+    problem: Problem,
+    plan: Plan,
+    runner: Runner,
+    callback: Callable[[Search], object] | None = None,
+) -> Search:
+    """Search in a runner that has been entered. A callback that returns true ends the search."""
+    names = [GIVEN, *(move.name for move in plan.moves), CHECK]
+    state = Search(problem, plan, Landscape(problem.same), {name: Account() for name in names})
+    rng = np.random.default_rng((plan.seed, 0))
+    while state.outcome is None:
+        chosen = state.choose(rng)
+        if not chosen:
+            state.outcome = Outcome.DRIED_UP
+            break
+        results = runner.run(state.tasks(chosen, runner.stop))
+        for (name, _), findings in zip(chosen, results, strict=True):
+            state.merge(name, findings)
+            runner.stop.interrupted |= findings.interrupted
+        state.rounds += 1
+        if runner.stop():
+            state.outcome = Outcome.INTERRUPTED if runner.stop.interrupted else Outcome.TIME
+        elif all(findings.refused for findings in results):
+            state.outcome = Outcome.BUDGET
+        if callback and callback(state):
+            state.outcome = state.outcome or Outcome.CALLBACK
+    return state
+
+
+def _run(
+    problem: Problem,
+    effort: Effort,
+    known: Known | None,
+    allowance: float,
+    stopped: Callable[[], bool],
+    seed: tuple[int, int],
+    attempt: Attempt,
+) -> Findings:
+    meter = Meter(allowance, stopped)
+    job = Job(metered(problem, meter), effort, np.random.default_rng(seed), stopped, known)
+    with suppress(Halt), np.errstate(all="ignore"):  # wild points overflow, and are refused
+        attempt(job)
+    return replace(
+        job.findings,
+        work=meter.spent,
+        calls=meter.calls,
+        refused=meter.refused,
+        interrupted=meter.interrupted,
+    )
