@@ -162,7 +162,8 @@ def index_clock(index: Any) -> tuple[Array | None, bool]:
         return None, False
     values = index.to_numpy(dtype=np.float64, na_value=np.nan)
     name, unit = split_unit(str(index.name))
-    if time_rank(name, unit):
+    is_unnamed_time = index.name is None and index.dtype.kind == "f"
+    if time_rank(name, unit) or (is_unnamed_time and index.is_monotonic_increasing):
         scale = seconds_per_unit(name, unit, values)
         return (values if scale == 1 else values * scale), False
     # Row labels with holes are what dropna() and filters leave behind.

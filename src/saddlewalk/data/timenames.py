@@ -24,6 +24,11 @@ _CLOCK = re.compile(
     rf"(({_QUALIFIER}|date) ?)?({_TIME}|elapsed|epoch|uptime|czas|时间|時間|время)"
     rf"( ?(stamp|{_QUALIFIER}))?|t ?out|x axis|x value|seconds|secs?|millis|micros|minutes|hours"
 )
+_HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9}
+_PERIOD = re.compile(
+    r"dt|ts|tsample|delta[xt]|x?inc(rement)?|tinterval|timestep|sampl(e|ing)(time|period|interval)"
+)
+_RATE = re.compile(r"fs|(sampl(e|ing)|scan)(rate|freq(uency)?)|abtastrate")
 
 
 def split_unit(label: str) -> tuple[str, str]:
@@ -51,8 +56,8 @@ def time_rank(name: str, unit: str) -> int:
         unit = unit or words[-1]
         words = words[: -2 if words[-2] == "in" else -1]
     timed = unit.casefold() in SECONDS
-    if words == ["t"]:  # T is a temperature, unless its unit says otherwise.
-        return 2 if timed or (name == "t" and not unit) else 0
+    if words == ["t"]:  # It may be a temperature.
+        return 2 if timed else int(not unit)
     if _CLOCK.fullmatch(" ".join(words)):
         return 2
     return int(timed or any(re.fullmatch(_TIME, word) for word in words))
@@ -77,3 +82,22 @@ def seconds_per_unit(name: str, unit: str, time: Array) -> float:
     # Autopilots count microseconds since boot under this name.
     is_unix = 9e8 < head[0] < 4e9 and step % 60 == 0
     return 1e-6 if _words(name) == ["timestamp"] and step > 1000 and not is_unix else 1.0
+
+
+def stated_dt(label: str, value: float, unit: str = "") -> float | None:
+    """The sample time in seconds, if `label` names a setting that gives it."""
+    name, own = split_unit(label.strip())
+    words, unit = _words(name), own or unit
+    if len(words) > 1 and (words[-1] in SECONDS or words[-1] in _HERTZ):
+        unit = words.pop()
+    name = "".join(words)
+    if not 0 < value < np.inf:
+        return None
+    if _PERIOD.fullmatch(name):
+        return value * SECONDS.get(unit.casefold(), 1.0)
+    if _RATE.fullmatch(name):
+        if unit.casefold() in SECONDS:  # "Sample rate: 10 ms"
+            return value * SECONDS[unit.casefold()]
+        hertz = _HERTZ.get(re.sub(r"sa?/s|sps", "hz", unit.casefold()), 1.0)
+        return 1 / (value * (1e-3 if unit == "mHz" else hertz))
+    return None

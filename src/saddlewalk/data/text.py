@@ -1,0 +1,178 @@
+"""Delimited and space-aligned text files."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import charset_normalizer
+import pyarrow as pa
+import pyarrow.csv
+
+from saddlewalk.data.body import Batch, as_batch, read_body
+from saddlewalk.data.cells import Kind, kind
+from saddlewalk.data.columns import RawTable
+from saddlewalk.data.layout import COMMENT, SAMPLE_ROWS, Row, find_block, read_header
+from saddlewalk.errors import DataError
+
+BATCH_CHARACTERS = 1 << 22
+SPACES = " "  # as a separator: any run of blanks
+# A log is nearly all digits, which leaves too few letters to tell other code pages apart.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+
+
+def read_text(path: Path, decimal: str | None) -> RawTable:
+    with path.open(encoding=_encoding(path), errors="replace") as file:
+        lines = list(islice(file, SAMPLE_ROWS))
+        lines[0] = lines[0].lstrip("\ufeff")
+        separator = _separator(lines, decimal)
+        rows, ends = _rows(lines, separator)
+        block = find_block(rows)
+        first = ends[block.start - 1] if block.start else 0
+        width = len(block.kinds)
+        above = _resplit(rows[: block.start], lines[:first], separator, width)
+        header = read_header(above, block)
+        batches = _batches("".join(lines[first:]), file, separator, len(header.names))
+        return read_body(batches, block, header, decimal)
+
+
+def _encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        head = file.read(1 << 16)
+        head += file.readline(1 << 12) if b"\0" not in head else b""  # Cut no character in two.
+    match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if match is None:
+        raise DataError("it is not text, a workbook, or a .mat, Parquet or .npz file")
+    if not str(match).strip("\ufeff"):
+        raise DataError("it is empty")
+    return match.encoding
+
+
+def _separator(lines: list[str], decimal: str | None) -> str:
+    """The character between the cells of the rows that hold numbers."""
+    lines = [line.strip("\n") for line in lines if not COMMENT.match(line)]
+    numeric = [line for line in lines if re.search(r"\d", line)]
+    dense = [s for s in numeric if len(re.findall(r"\d", s)) >= len(re.findall(r"[^\W\d]", s))]
+    sample = (dense if 4 * len(dense) > len(numeric) else numeric)[-40:]
+    bare = [re.sub(r'"[^"]*"', "0", line) for line in sample]
+    found = [mark for mark in ";\t|," if 2 * sum(mark in line for line in bare) > len(bare)]
+    if len(found) > 1:
+        import clevercsv  # Slow to import, and most files leave no choice.
+
+        dialect = clevercsv.Detector().detect("\n".join(sample[-10:])[:20_000], delimiters=found)
+        found = [dialect.delimiter] if dialect and dialect.delimiter else found
+    if found != [","]:
+        return found[0] if found else SPACES
+    # The commas may be decimal marks, between blanks or in a file of one column.
+    cells = [line.split() for line in bare]
+    if all(kind(cell) in (Kind.NUMBER, Kind.STAMP, Kind.MISSING) for row in cells for cell in row):
+        if all(len(row) > 1 and not any(c.endswith(",") for c in row) for row in cells):
+            return SPACES
+        names = [line for line in lines[: lines.index(sample[0])] if line not in numeric]
+        titled = bool(names) and "," not in "".join(names) and len(names[-1].split()) == 1
+        if decimal == "," or (titled and not any("." in line for line in bare)):
+            return SPACES
+    return ","
+
+
+def _rows(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
+    """The cells of each row, and how many lines have been read by its end."""
+    if separator == SPACES:
+        return [_words(line) for line in lines], list(range(1, len(lines) + 1))
+    # A quote that is opened and not closed soon is a character like any other.
+    lines = list(lines)
+    quoted = [i for i, line in enumerate(lines) if line.count('"') % 2]
+    while quoted:
+        i = quoted.pop(0)
+        if quoted and quoted[0] - i <= 10 and not COMMENT.match(lines[i]):
+            quoted.pop(0)
+        else:
+            lines[i] = lines[i].replace('"', "\u2033")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        pairs = [(row, reader.line_num) for row in reader]
+    except csv.Error as error:
+        raise DataError(f"it is not a table: {error}") from error
+    return [row for row, _ in pairs], [end for _, end in pairs]
+
+
+def _words(line: str) -> list[str]:
+    """The cells of a space-aligned line. A date and its time of day are one cell."""
+    if '"' not in line and ":" not in line:
+        return line.split()
+    cells = re.findall(r'"[^"]*"|(?:\d+[-/.]\w+[-/.]\d+ )?\d+:\S+(?: [AP]M)?|\S+', line)
+    return [cell.strip('"') for cell in cells]
+
+
+def _resplit(rows: list[Row], lines: list[str], separator: str, width: int) -> list[Row]:
+    """Split the last lines above the data again, where they are separated unlike the data."""
+    if len(rows) != len(lines):
+        return rows
+    patterns = [r"\s{2,}|\t", r"\s+(?![\[(/])(?<!/ )", ",", ";", r"\s+"]
+    if separator == SPACES:
+        patterns.append(r"(?<=[\])])\s+")
+    for i in [i for i, line in enumerate(lines) if line.strip()][:-5:-1]:
+        line = re.sub(r"^\s*(#+|%+|//|!)", "", lines[i]).strip()
+        cells = _words(line) if separator == SPACES else rows[i]
+        if len(cells) != width and (separator == SPACES or len(cells) == 1):
+            splits = (re.split(pattern, line) for pattern in patterns)
+            if width == 1:
+                cells = [line]
+            elif separator == SPACES and cells[:2] == ["Date", "Time"] and len(cells) == width + 1:
+                cells = ["Date Time", *cells[2:]]
+            else:
+                cells = next((split for split in splits if len(split) == width), cells)
+        elif separator != SPACES:
+            break
+        rows[i] = cells
+    return rows
+
+
+def _batches(text: str, file: TextIO, separator: str, width: int) -> Iterator[Batch]:
+    while text := text + file.read(BATCH_CHARACTERS) + file.readline():
+        for _ in range(10):  # A quoted cell may hold line breaks.
+            if '"' not in text or text.count('"') % 2 == 0:
+                break
+            text += file.readline()
+        text = text.replace("\0", "").replace("\x1a", "").replace("\ufeff", "")
+        if text.strip():
+            yield _split_quickly(text, separator, width) or _split(text, separator, width)
+        text = ""
+
+
+def _split_quickly(text: str, separator: str, width: int) -> Batch | None:
+    """Split with Arrow, which takes only rows of one length; None if they are not."""
+    if separator == SPACES:
+        separator = "\t"
+        text = "\n".join(["\t".join(_words(line)) for line in text.split("\n")])
+    elif '"' in text and f'{separator} "' in text:
+        return None
+    names = [str(column) for column in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            io.BytesIO(text.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
+            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if '"' in text and table.num_rows < text.count("\n"):
+        return None  # A stray quote may have swallowed rows.
+    return [column.combine_chunks() for column in table.columns]
+
+
+def _split(text: str, separator: str, width: int) -> Batch:
+    rows, _ = _rows(io.StringIO(text).readlines(), separator)
+    if separator == SPACES:
+        filled = [row for row in rows if row]
+        for row in filled[:-1]:  # The last row may be cut short.
+            if len(row) < width and all(kind(cell) in (Kind.NUMBER, Kind.STAMP) for cell in row):
+                raise DataError(
+                    f"the row {' '.join(row)[:60]!r} has {len(row)} of {width} values, and blanks "
+                    "do not show which are missing; write NaN there"
+                )
+    return as_batch(rows, width)
