@@ -71,10 +71,16 @@ def read_clock(time: Array) -> Clock:
     events = [
         (breaks & (ratio > 0), "the clock has {}; a record ends at each", "gap"),
         (ratio < 0, "the clock goes back {}; a record ends there", "time"),
-        (repeated & starts, "{} stamped like the next, at a start: kept as a sample", "row"),
-        (repeated & ~starts, "{} stamped like the next: left out", "row"),
+        (
+            repeated & starts,
+            "{} at the start with (nearly) the time of the next: kept as a sample",
+            "row",
+        ),
+        (repeated & ~starts, "{} with (nearly) the time of the next: left out", "row"),
     ]
     notes += [text.format(counted(int(at.sum()), noun)) for at, text, noun in events if at.any()]
+    if (steps[regular] == 0).sum() > max(2, RARE * len(steps)):
+        notes.append("several rows share each time stamp; they are taken to be evenly spaced")
     if not even:
         low, high = steps[~breaks].min(), steps[~breaks].max()
         notes.append(f"the clock is uneven, with steps from {low:.3g} to {high:.3g} s")

@@ -20,6 +20,7 @@ class Column:
     name: str  # '' if the file gives none
     values: Any  # a float array, a pandas DatetimeIndex, or Arrow strings
     unit: str = ""
+    is_bare: bool = False  # Its name is made up, so only its values say what it is.
 
 
 @dataclass

@@ -113,20 +113,8 @@ def _take_all(
             if found.name.casefold() != wanted.name.casefold():
                 notes.append(f"the column {found.name!r} is used as {wanted.name!r}")
             if found.unit and wanted.unit and found.unit != wanted.unit:
-                _check_prefix(found, wanted)
                 notes.append(f"{found.name!r} is in {found.unit!r}, taken to be {wanted.unit!r}")
     return taken, tuple(channels), list(dict.fromkeys(notes))
-
-
-def _check_prefix(found: Channel, wanted: Channel) -> None:
-    """V and Volt are one unit, but V and mV are not."""
-    prefixes = ("", *"pnu\u00b5\u03bcmchkMG")
-    bare = [
-        {channel.unit[len(p) :] for p in prefixes if channel.unit.startswith(p)} - {""}
-        for channel in (found, wanted)
-    ]
-    if bare[0] & bare[1] and found.unit.casefold() != wanted.unit.casefold():
-        raise DataError(f"{found.name!r} is in {found.unit!r}, but must be in {wanted.unit!r}")
 
 
 def _names(tables: list[Signals]) -> list[str]:

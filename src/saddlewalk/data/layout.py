@@ -22,6 +22,7 @@ class Block:
 
     start: int
     kinds: tuple[Kind, ...]
+    is_numbered: bool = False  # whether the first column counts the rows
 
     @property
     def values(self) -> list[int]:
@@ -60,7 +61,7 @@ def find_block(rows: Sequence[Row]) -> Block:
     ]
     top = -1
     for i in headings:
-        above = sum(row < i for row in clean)
+        above = sum(j < i and (cells[j][0] != Kind.TEXT or kinds[0] == Kind.TEXT) for j in clean)
         repeated = above and any(rows[j] == rows[i] for j in headings if j < i)
         if above <= min(20, len(clean) / 3) and not repeated:
             top = i
@@ -76,7 +77,9 @@ def find_block(rows: Sequence[Row]) -> Block:
             break
         if cells[i] and (fits[i] or says_missing):
             start = i
-    return Block(start, kinds)
+    labels = [row[0].strip() for row in rows[start : start + 5] if row]
+    counts = [int(label) - i for i, label in enumerate(labels) if label.isdecimal()]
+    return Block(start, kinds, len(counts) == len(labels) and len(set(counts)) == 1)
 
 
 def _column_kinds(cells: list[list[Kind]]) -> tuple[Kind, ...]:
@@ -136,10 +139,12 @@ def _titles(names: list[str]) -> list[str]:
 
 def _heading_rows(above: list[list[str]], block: Block) -> list[list[str]]:
     """The rows just above the data that have a cell over most columns."""
-    values, found, passed = block.values, [], 0
+    values, passed, has_names = block.values, 0, False
+    found: list[list[str]] = []
     for row in reversed(above):
-        if len(row) == len(block.kinds) - 1 > 1 and values[0] == 0 and block.kinds[-1] in _VALUES:
-            row = ["", *row] if all(row) and not time_rank(*split_unit(row[0])) else row
+        # R and pandas give the row numbers no name, and no cell for one.
+        if block.is_numbered and len(row) == len(block.kinds) - 1 == values[-1] > 1 and all(row):
+            row = ["", *row]
         filled = sum(c < len(row) and bool(row[c]) for c in values)
         if row and all(re.fullmatch(r"[-=_*+]{3,}", cell) for cell in row if cell) and any(row):
             continue
@@ -147,9 +152,9 @@ def _heading_rows(above: list[list[str]], block: Block) -> list[list[str]]:
         named = filled >= min(2, len(values)) or (filled and not row[0])
         if is_units or (named and 2 * filled >= len(values)):
             found.append(row)
-        elif any(not is_unit(row[c]) for row in found for c in values if c < len(row) and row[c]):
-            break
-        elif (passed := passed + any(row)) > 3:
+            cells = [cell for cell in row if cell]
+            has_names |= filled == len(values) and not all(map(is_unit, cells))
+        elif has_names or (passed := passed + any(row)) > 3:
             break
     return found[:6][::-1]
 

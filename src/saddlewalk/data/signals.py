@@ -59,6 +59,8 @@ def take(
             f"{what} has {counted(columns, 'column')}, but {owner} has {len(channels)}: "
             + listing(channel.name for channel in channels)
         )
+    for found, wanted in zip(signals.channels or (), channels or (), strict=False):
+        _check_unit(found, wanted)
     infinite = np.isinf(signals.values)
     if infinite.any():
         row, column = divmod(int(infinite.argmax()), columns)
@@ -68,6 +70,17 @@ def take(
             "a missing value is written NaN"
         )
     return signals
+
+
+def _check_unit(found: Channel, wanted: Channel) -> None:
+    """Refuse units that differ by a prefix: V and Volt are one unit, but V and mV are not."""
+    prefixes = ("", *"pnu\u00b5\u03bcmchkMG")
+    bare = [
+        {unit[len(prefix) :] for prefix in prefixes if unit.startswith(prefix)} - {""}
+        for unit in (found.unit, wanted.unit)
+    ]
+    if bare[0] & bare[1] and found.unit.casefold() != wanted.unit.casefold():
+        raise DataError(f"{found.name!r} is in {found.unit!r}, but must be in {wanted.unit!r}")
 
 
 def transposed(what: str, values: Array) -> DataError:

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from saddlewalk.arrays import Array
-from saddlewalk.data.body import spread
 from saddlewalk.data.cells import TIME_OF_DAY, Kind, kind
 from saddlewalk.data.columns import Column
+from saddlewalk.data.numerals import spread
 from saddlewalk.errors import DataError
 
 DAY = 86400.0

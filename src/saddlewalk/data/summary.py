@@ -34,9 +34,10 @@ def summarise(table: "pd.DataFrame") -> list[ColumnSummary]:
                 remarks.append(f"{infinite:,} infinite")
             if len(finite):
                 low, high = float(finite.min()), float(finite.max())
-                remarks += (
-                    ["constant"] if low == high else remarks[:0] if remarks else clipping(finite)
-                )
+                if low == high:
+                    remarks.append("constant")
+                elif "clock" not in remarks:
+                    remarks += clipping(finite)
             elif not infinite:
                 remarks.append("empty")
         elif not remarks:
@@ -50,21 +51,19 @@ def summarise(table: "pd.DataFrame") -> list[ColumnSummary]:
 def clipping(values: Array) -> list[str]:
     """Where a signal that otherwise moves freely piles up on its least or greatest value.
 
-    Steps and settled responses also rest on a limit, but they do not run into it at speed.
+    Steps and settled responses also rest on a limit, but they seldom move while away from it.
     """
     remarks = []
     for limit in (values.min(), values.max()):
         on = values == limit
         free = values[~on]
-        if (
-            on.sum() < max(4, 0.005 * len(values))
-            or np.mean(np.diff(free) != 0 if len(free) > 1 else 0) < 0.5
+        if on.sum() < max(4, 0.005 * len(values)) or 2 * np.count_nonzero(np.diff(free)) < len(
+            free
         ):
             continue
         # Rounding alone puts about as many samples on the limit as on the next level.
         nearest = free[np.abs(free - limit).argmin()]
-        stays = on[1:] & on[:-1]
-        arrives = on[1:] & ~on[:-1]
+        stays, arrives = on[1:] & on[:-1], on[1:] & ~on[:-1]
         if on.sum() > 4 * np.count_nonzero(free == nearest) and stays.any() and arrives.any():
             remarks.append(f"clipped at {limit:g} ({on.mean():.1%})")
     return remarks

@@ -30,11 +30,10 @@ def as_table(
     read_stamps(columns, day_first, notes)
     if raw.empty is not None and raw.empty.any():
         _drop_empty_rows(columns, raw.empty, notes)
-    unnamed = [column for column in columns if not column.name]
     _name(columns)
     _mask_bad_values(columns, notes)
     columns = _widened(columns, notes)
-    axis = find_time(columns, unnamed, raw.dt or dt, time, time_unit, notes)
+    axis = find_time(columns, raw.dt or dt, time, time_unit, notes)
     table = pd.DataFrame({column.name: _array(column) for column in columns}, copy=False)
     table.index = axis.index
     seconds, counts = index_clock(table.index)
@@ -85,7 +84,7 @@ def _drop_empty_rows(columns: list[Column], empty: np.ndarray, notes: list[str])
     )
     inside = np.maximum.accumulate(~empty) & np.maximum.accumulate(~empty[::-1])[::-1]
     is_gap = inside & (np.r_[False, empty[:-1]] | np.r_[empty[1:], False]) & (not has_clock)
-    keep = ~empty | is_gap
+    keep = inside if len(columns) == 1 else ~empty | is_gap
     if dropped := np.count_nonzero(inside & ~keep):
         notes.append(f"{counted(dropped, 'empty row')} among the data: skipped")
     for column in columns:
@@ -101,6 +100,7 @@ def _name(columns: list[Column]) -> None:
     given = [column.name for column in columns]
     taken: set[str] = set()
     for place, column in enumerate(columns):
+        column.is_bare |= not column.name
         name = column.name or f"column{place + 1}"
         if place and given.count(name) > 1 and _is_flag(column):
             name = f"{columns[place - 1].name} {name}"

@@ -21,13 +21,17 @@ from saddlewalk.errors import DataError
 BATCH_CHARACTERS = 1 << 22
 SPACES = " "  # as a separator: any run of blanks
 # A log is nearly all digits, which leaves too few letters to tell other code pages apart.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252", "latin_1"]  # in order of preference
 
 
 def read_text(path: Path, decimal: str | None) -> RawTable:
     with path.open(encoding=_encoding(path), errors="replace") as file:
-        lines = list(islice(file, SAMPLE_ROWS))
-        lines[0] = lines[0].lstrip("\ufeff")
+        lines = [_visible(line) for line in islice(file, SAMPLE_ROWS)]
+        top = "".join(lines)[:10_000]
+        if not top.strip():
+            raise DataError("it is empty")
+        if 100 * len(re.findall(r"[\x01-\x08\x0e-\x19]", top)) > len(top):
+            raise DataError("it is not text, a workbook, or a .mat, Parquet or .npz file")
         separator = _separator(lines, decimal)
         rows, ends = _rows(lines, separator)
         block = find_block(rows)
@@ -43,12 +47,14 @@ def _encoding(path: Path) -> str:
     with path.open("rb") as file:
         head = file.read(1 << 16)
         head += file.readline(1 << 12) if b"\0" not in head else b""  # Cut no character in two.
-    match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
-        raise DataError("it is not text, a workbook, or a .mat, Parquet or .npz file")
-    if not str(match).strip("\ufeff"):
-        raise DataError("it is empty")
-    return match.encoding
+    matches = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=100.0)
+    possible = {name for match in matches for name in match.could_be_from_charset}
+    return next((name for name in _ENCODINGS if name in possible), "utf_8")
+
+
+def _visible(text: str) -> str:
+    """Without the padding of fixed-width exports, and the marks left by joining files."""
+    return text.replace("\0", "").replace("\x1a", "").replace("\ufeff", "")
 
 
 def _separator(lines: list[str], decimal: str | None) -> str:
@@ -137,7 +143,7 @@ def _batches(text: str, file: TextIO, separator: str, width: int) -> Iterator[Ba
             if '"' not in text or text.count('"') % 2 == 0:
                 break
             text += file.readline()
-        text = text.replace("\0", "").replace("\x1a", "").replace("\ufeff", "")
+        text = _visible(text)
         if text.strip():
             yield _split_quickly(text, separator, width) or _split(text, separator, width)
         text = ""

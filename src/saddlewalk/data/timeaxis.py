@@ -32,7 +32,6 @@ class TimeAxis:
 
 def find_time(
     columns: list[Column],
-    unnamed: list[Column],
     dt: float | None,
     key: str | int | None,
     unit: str | None,
@@ -44,8 +43,8 @@ def find_time(
     rows = len(columns[0].values)
     counter = None
     if key is None:
-        counter = next((c for c in columns if _is_counter(c, unnamed)), None)
-        clock = _likeliest(columns, unnamed, counter)
+        counter = next((c for c in columns if _is_counter(c)), None)
+        clock = _likeliest(columns, counter)
         clock = clock or (counter if unit else None)
     elif str(key).casefold() == "none":
         clock = None
@@ -73,23 +72,21 @@ def _steps(column: Column) -> Array:
     return np.diff(values[np.isfinite(values)])
 
 
-def _is_counter(column: Column, unnamed: list[Column]) -> bool:
-    is_named = _COUNTER.fullmatch(column.name.casefold()) or any(column is c for c in unnamed[:1])
+def _is_counter(column: Column) -> bool:
+    is_named = _COUNTER.fullmatch(column.name.casefold()) or column.is_bare
     if not is_named or not isinstance(column.values, np.ndarray):
         return False
     steps = _steps(column)
     return len(steps) > 1 and np.mean(steps == 1) > 0.8 and bool((steps % 1 == 0).all())
 
 
-def _likeliest(
-    columns: list[Column], unnamed: list[Column], counter: Column | None
-) -> Column | None:
+def _likeliest(columns: list[Column], counter: Column | None) -> Column | None:
     ranked = []
     for place, column in enumerate(columns):
         is_stamp = isinstance(column.values, pd.DatetimeIndex)
         rank = 2 if is_stamp else time_rank(column.name, column.unit)
-        is_bare = column.name.casefold() == "x" or any(column is c for c in unnamed)
-        if column is counter or not (rank or (is_bare and place == 0 and len(columns) > 1)):
+        is_bare = column.name.casefold() == "x" or column.is_bare
+        if column is counter or not (rank or (is_bare and len(columns) > 1)):
             continue
         steps = _steps(column)
         forward, back = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
@@ -144,7 +141,7 @@ def _index(clock: Column, unit: str | None, dt: float | None, notes: list[str]) 
 
 
 def _serial_dates(clock: Column) -> pd.DatetimeIndex | None:
-    """Days since 1900 (spreadsheets) or year 0 (MATLAB), known by a step that is round in seconds."""
+    """Days since 1900 (spreadsheets) or year 0 (MATLAB), known by a round step in seconds."""
     first, step = np.nanmedian(clock.values[:1000]), np.median(_steps(clock)) * 86400
     if "date" not in clock.name.casefold() and np.abs(step / _SPANS - 1).min() > 0.01:
         return None

@@ -27,6 +27,7 @@ class _Leaf:
     path: tuple[str, ...]
     values: Any
     unit: str = ""
+    is_bare: bool = False
 
 
 def check_size(values: int) -> None:
@@ -102,7 +103,9 @@ def _gather(variables: Mapping[str, Any], variable: str | int | None) -> RawTabl
     lengths = [len(leaf.values) for leaf in vectors]
     length = max(lengths, key=lambda rows: rows * lengths.count(rows))
     chosen = [leaf for leaf in vectors if len(leaf.values) == length]
-    columns = [Column(_short_name(leaf, chosen), leaf.values, leaf.unit) for leaf in chosen]
+    columns = [
+        Column(_short_name(leaf, chosen), leaf.values, leaf.unit, leaf.is_bare) for leaf in chosen
+    ]
     stated = (
         stated_dt(s.path[-1], s.values[0]) for s in scalars if isinstance(s.values, np.ndarray)
     )
@@ -139,14 +142,17 @@ def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[_Leaf]:
                 item, path if value.size == 1 else (*path[:-1], f"{path[-1]}{i + 1}")
             )
     elif value.dtype.kind in "biufmM" and value.squeeze().ndim <= 2:
-        matrix = np.atleast_2d(value.squeeze())
-        vectors = matrix.T if len(matrix) >= matrix.shape[1] else matrix  # Time is the long axis.
-        for i, vector in enumerate(vectors):
-            name = f"{path[-1]}{i + 1}" if len(vectors) > 1 and path[-1] else path[-1]
-            yield _vector(
-                (*path[:-1], name),
-                pd.Series(vector.astype(vector.dtype.newbyteorder("="), copy=False)),
-            )
+        yield from _matrix(np.atleast_2d(value.squeeze()), path)
+
+
+def _matrix(matrix: np.ndarray, path: tuple[str, ...]) -> Iterator[_Leaf]:
+    matrix = matrix.astype(matrix.dtype.newbyteorder("="), copy=False)
+    vectors = matrix.T if len(matrix) >= matrix.shape[1] else matrix  # Time is the long axis.
+    for i, vector in enumerate(vectors):
+        name = f"{path[-1]}{i + 1}" if len(vectors) > 1 and path[-1] else path[-1]
+        # The first column of a whole log may be its clock; that of the inputs is not.
+        is_bare = i == 0 and len(vectors) > 1 and path[-1].casefold() not in ("u", "y")
+        yield replace(_vector((*path[:-1], name), pd.Series(vector)), is_bare=is_bare)
 
 
 def _struct(fields: dict[str, Any], path: tuple[str, ...]) -> Iterator[_Leaf]:

@@ -21,7 +21,7 @@ def read_workbook(path: Path, sheet: str | int | None, decimal: str | None) -> R
     if zipfile.is_zipfile(path):
         _check_span(path)
     with path.open("rb") as file:
-        book = python_calamine.load_workbook(file)
+        book = python_calamine.CalamineWorkbook.from_filelike(file, load_merged_cells=False)
     names = book.sheet_names
     tables = {}
     for name in names if sheet is None else [names[find(names, sheet, "sheet")]]:

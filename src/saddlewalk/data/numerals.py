@@ -1,0 +1,101 @@
+"""Columns of text as numbers, in whichever way they are spelt."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from saddlewalk.arrays import Array, Mask
+from saddlewalk.data.cells import MISSING, QUANTITY, Kind, decimal_votes, kind, to_number
+from saddlewalk.data.columns import Column
+from saddlewalk.errors import DataError
+
+_PLAIN = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+_SWITCH = {"true": 1.0, "on": 1.0, "yes": 1.0, "false": 0.0, "off": 0.0, "no": 0.0}
+
+
+def spread(cells: pa.Array, count: int = 200) -> list[str]:
+    """A few cells from all over a column."""
+    places = np.linspace(0, len(cells) - 1, min(count, len(cells))).astype(np.int64)
+    return cells.take(places).to_pylist()
+
+
+def matching(cells: pa.Array, pattern: str) -> Mask:
+    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
+
+
+def decimal_marks(columns: Sequence[pa.Array]) -> list[str | None]:
+    """A column's own cells settle its decimal mark; if they cannot, the other columns do."""
+    votes = []
+    for cells in columns:
+        marked = cells.filter(pc.or_(*(pc.match_substring(cells, mark) for mark in ".,")))
+        sample = [re.sub(f"^{QUANTITY}$", r"\1", cell) for cell in spread(marked, 30)]
+        votes.append(decimal_votes(sample))
+    total = (sum(points for points, _ in votes), sum(commas for _, commas in votes))
+    counts = [own if any(own) else total for own in votes]
+    return ["," if commas > points else "." if points else None for points, commas in counts]
+
+
+def plain_numbers(cells: pa.Array, mark: str | None) -> Array | None:
+    """The numbers of a column in which every cell is plainly one or empty, or else None."""
+    if mark == ",":
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    few = cells[:: max(1, len(cells) // 50)]
+    if matching(few, r"^\s|\s$").any():
+        cells, few = pc.ascii_trim_whitespace(cells), pc.ascii_trim_whitespace(few)
+    if not matching(few, f"{_PLAIN}|^(?i:nan)?$").all():
+        return None  # A failing cast is slow, so a few cells are looked at first.
+    empty = pc.equal(pc.binary_length(cells), 0)
+    try:
+        return pc.cast(
+            pc.if_else(empty, "nan", cells) if empty.true_count else cells, "f8"
+        ).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+
+
+def any_numbers(cells: pa.Array, mark: str | None, unreadable: list[str]) -> Array:
+    """The numbers of any column. Other cells are NaN, and are added to `unreadable`."""
+    cells = swapped = pc.utf8_trim_whitespace(cells)
+    if mark == ",":
+        swapped = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+    plain = matching(swapped, _PLAIN)
+    numbers = pc.cast(pc.if_else(plain, swapped, "nan"), "f8").to_numpy().copy()
+    others = np.flatnonzero(~plain)
+    others = others[~matching(cells.take(others), f"^({MISSING}|)$")]
+    for row, cell in zip(others, cells.take(others).to_pylist(), strict=True):
+        point, comma = to_number(cell, "."), to_number(cell, ",")
+        if mark is None and None not in (point, comma) and point != comma:
+            raise DataError(
+                f"{cell!r} could be {comma:g} or {point:g}; "
+                "give the decimal mark with --decimal (decimal=)"
+            )
+        first, second = (comma, point) if mark == "," else (point, comma)
+        if first is None and second is None:
+            unreadable.append(cell)
+        else:
+            numbers[row] = second if first is None else first
+    return numbers
+
+
+def settle(column: Column, mark: str | None, unreadable: list[str]) -> None:
+    """Convert a column of text that, seen whole, holds switches, quantities or a few numbers."""
+    cells = column.values = pc.utf8_trim_whitespace(column.values)
+    sample = spread(cells.filter(pc.not_equal(cells, "")))
+    sample = [cell for cell in sample if kind(cell) != Kind.MISSING]
+    kinds = [kind(cell) for cell in sample]
+    if sample and all(cell.lower() in _SWITCH for cell in sample):
+        place = pc.index_in(pc.utf8_lower(cells), pa.array(_SWITCH))
+        column.values = pa.array(_SWITCH.values()).take(place).to_numpy()
+        return
+    if 2 * kinds.count(Kind.QUANTITY) > len(kinds):
+        found = pc.struct_field(pc.extract_regex(cells, f"^{QUANTITY}$"), "unit")
+        if len(units := pc.unique(found.drop_null())) == 1:
+            cells = pc.replace_substring_regex(cells, f"^{QUANTITY}$", r"\1")
+            column.unit, kinds = units[0].as_py(), []
+    if 4 * kinds.count(Kind.NUMBER) >= len(kinds):
+        column.values = any_numbers(cells.combine_chunks(), mark, unreadable)
