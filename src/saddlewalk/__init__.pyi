@@ -1,5 +1,10 @@
 from .data import systems as systems
 from .data.reading import read as read
 from .errors import DataError as DataError
+from .errors import ExtrapolationWarning as ExtrapolationWarning
 from .errors import ModelFileError as ModelFileError
 from .errors import SaddlewalkError as SaddlewalkError
+from .identify.fit import fit as fit
+from .model.model import Model as Model
+from .model.storage import load as load
+from .optimize.minimize import minimize as minimize

@@ -146,7 +146,7 @@ class _Flow:
                     return None
                 if self.effort.backtrack:
                     # The lowest point of the parabola through both values and the slope.
-                    fall = -here.gradient @ step.d
+                    fall = -float(here.gradient @ step.d)
                     share = 0.5 * fall / (value - here.value + fall) if value < np.inf else 0.4
                     reach = min(max(share, 0.1), 0.5) * float(np.linalg.norm(step.d))
                     continue

@@ -12,21 +12,33 @@ EPSILON = float(np.finfo(float).eps)
 
 
 def jacobian_by_differences(
-    function: Callable[[Array], Any], x: Array, value: Any, steps: Array, box: Region
+    function: Callable[[Array], Any],
+    x: Array,
+    value: Any,
+    steps: Array,
+    box: Region,
+    times: int = 1,
 ) -> Array:
     """One call a variable: forwards, or backwards at a bound or where the function is undefined."""
     columns = []
     for i, step in enumerate(steps.tolist()):
         column = value * np.nan
-        for end in (x[i] + step, x[i] - step):
-            if box.lower[i] <= end <= box.upper[i]:
+        for offset in (step, -step):
+            if box.lower[i] <= x[i] + 2 * offset <= box.upper[i]:
                 moved = x.copy()
-                moved[i] = end
-                column = (function(moved) - value) / (end - x[i])
+                moved[i] += times * offset
+                column = (function(moved) - value) / (moved[i] - x[i])
                 if np.isfinite(column).all():
                     break
         columns.append(column)
     return np.array(columns).T
+
+
+def hessian_from_gradients(
+    gradient: Callable[[Array], Array], x: Array, steps: Array, box: Region
+) -> Array:
+    change = jacobian_by_differences(gradient, x, gradient(x), steps, box)
+    return 0.5 * (change + change.T)
 
 
 def axis_fits(

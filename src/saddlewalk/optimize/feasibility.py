@@ -12,7 +12,7 @@ import numpy as np
 from saddlewalk.arrays import Array
 from saddlewalk.optimize.curvature import Dense
 from saddlewalk.optimize.descent import Effort, descend
-from saddlewalk.optimize.differences import jacobian_by_differences
+from saddlewalk.optimize.differences import hessian_from_gradients
 from saddlewalk.optimize.problem import Expansion
 from saddlewalk.optimize.region import Constraints, Region, row_norms
 from saddlewalk.optimize.saddle import Walker
@@ -49,9 +49,7 @@ class Violation:
         jacobian = counted[:, None] * self.constraints.jacobian(x)
         gradient, curvature = h @ jacobian, jacobian.T @ jacobian
         if exact:
-            steps = np.full(len(x), 1e-5)
-            change = jacobian_by_differences(self.gradient, x, gradient, steps, self.region)
-            curvature = 0.5 * (change + change.T)
+            curvature = hessian_from_gradients(self.gradient, x, np.full(len(x), 1e-5), self.region)
         return Expansion(0.5 * float(h @ h), gradient, Dense(curvature))
 
     def same(self, a: Array, b: Array) -> bool:

@@ -107,7 +107,7 @@ class Job:
         ends = [
             self.descend_from(top.x + side * top.heading, short) for side in (epsilon, -epsilon)
         ]
-        self.findings.passes.append((top, *ends))
+        self.findings.passes.append((top, ends[0], ends[1]))
 
     def check(self, key: int, minimum: Minimum) -> None:
         """Polish a minimum with the exact Hessian and verify it, or go on down if it is none."""

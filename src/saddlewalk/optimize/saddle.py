@@ -91,7 +91,7 @@ class Walker:
 
         def low_enough(x: Array, here: Expansion, step: Step) -> bool:
             nonlocal slope
-            slope = step.pull @ heading
+            slope = float(step.pull @ heading)
             return not step.cut and step.promised < SLACK * abs(slope) * stride
 
         effort = replace(

@@ -1,6 +1,6 @@
 """What the exact curvature says of a point: is it stationary, and of which index?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class Survey:
     def exits(self) -> Array:
         """Ways out of a minimum, as rows: both ways along each soft mode, then off each wall."""
         soft = np.stack([self.modes.T, -self.modes.T], axis=1).reshape(-1, len(self.modes))
-        edges = -np.linalg.pinv(project(self.face.walls, self.face.fixed))
+        edges: Array = -np.linalg.pinv(project(self.face.walls, self.face.fixed))
         return np.vstack([soft, edges / row_norms(edges)[:, None]])
 
 
@@ -71,7 +71,7 @@ def survey(problem: Problem, x: Array, count: int, heading: Array | None = None)
     if heading is not None:
         sliding = region.face(x, here.gradient, heading[:, None])
         if sliding.walls.size > face.walls.size:
-            face = Face(**vars(sliding) | {"fixed": face.fixed})
+            face = replace(sliding, fixed=face.fixed)
     normals = face.normals()
     if hasattr(problem, "symmetries"):
         # A symmetry that would move a variable off its bound is none.

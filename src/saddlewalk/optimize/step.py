@@ -40,14 +40,14 @@ class FreeSteps:
         if d @ d > reach**2:
             d *= reach / np.sqrt(d @ d)
             return Step(d, self._promise(d), self.here.gradient, solve, cut=True)
-        return Step(d, 0.5 * (shift * d - self.here.gradient) @ d, self.here.gradient, solve)
+        return Step(d, float(0.5 * (shift * d - self.here.gradient) @ d), self.here.gradient, solve)
 
     def land(self, step: Step, trial: Array) -> Array | None:
         """The feasible point that stands for the end of a step."""
         return trial
 
     def _promise(self, d: Array) -> float:
-        return -(self.here.gradient + 0.5 * self.here.curvature.times(d)) @ d
+        return -float((self.here.gradient + 0.5 * self.here.curvature.times(d)) @ d)
 
 
 class FaceSteps(FreeSteps):

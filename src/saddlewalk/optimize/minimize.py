@@ -1,0 +1,167 @@
+"""`minimize`: the search behind SciPy's interface."""
+
+import inspect
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass, fields
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy.optimize import OptimizeResult
+
+from saddlewalk.arrays import Array
+from saddlewalk.errors import SaddlewalkError
+from saddlewalk.optimize.descent import Effort
+from saddlewalk.optimize.forms import read_constraints, read_objective, read_space
+from saddlewalk.optimize.moves import (
+    Escape,
+    Move,
+    Perturb,
+    SaddleWalk,
+    SpreadStart,
+    choose_moves,
+    hop,
+)
+from saddlewalk.optimize.result import summarise
+from saddlewalk.optimize.runner import Runner, Stop
+from saddlewalk.optimize.scaled import ScaledProblem, Space
+from saddlewalk.optimize.search import Plan, Search, search
+
+GRACE = 0.25  # seconds left for telling components apart after the search is stopped
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keys of `options`. Distances are shares of the box's width."""
+
+    patience: float = 50
+    q: int = 30
+    spread: float = 0.01
+    epsilon: float | None = None
+    maxiter: int | None = None
+    maxfev: int | None = None
+    disp: bool = False
+
+
+def minimize(
+    fun: Callable[..., Any],
+    x0: Any = None,
+    args: Any = (),
+    *,
+    jac: Any = None,
+    hess: Any = None,
+    bounds: Any = None,
+    constraints: Any = (),
+    method: str | None = None,
+    tol: float | None = None,
+    options: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    maxfev: int | None = None,
+    time_limit: float | None = None,
+    callback: Callable[..., Any] | None = None,
+    workers: int = 1,
+    executor: Executor | None = None,
+) -> OptimizeResult:
+    """Find the local minima of a smooth function, the saddles between them, and the best of them.
+
+    `fun`, `x0`, `args`, `jac`, `hess`, `bounds`, `constraints` and `callback` take the forms that
+    `scipy.optimize.minimize` takes. `x0` may be left out when every bound is finite, and
+    `jac="jax"` differentiates the objective and the constraints with JAX.
+
+    `method` is "default", which mixes moves by what they bring, "trajectory" or "multistart".
+    The search ends when new finds dry up, after `maxfev` calls of `fun`, after `time_limit`
+    seconds or on Ctrl-C. The same `seed` gives the same result with any `workers` or `executor`.
+
+    The result has SciPy's fields for the best point, and also `minima` (best first, each with
+    `x`, `fun` and `component`), `saddles` (each with `x`, `fun` and `ends`, which index `minima`)
+    and `n_components`. No search can prove that these lists are complete.
+    """
+    settings = _read_options(options, maxfev=maxfev, tol=tol)
+    start, lower, upper = read_space(x0, bounds)
+    space = Space.of(start, lower, upper)
+    centre = space.to_user(0.5 * (space.window.lower + space.window.upper))
+    objective = read_objective(fun, args, jac, hess)
+    blocks = read_constraints(constraints, centre if start is None else start, jac == "jax")
+    # Without maxfev a derivative costs what its differences would, so that the search still ends.
+    problem = ScaledProblem(objective, blocks, space, 0 if settings.maxfev else len(space.scale))
+    plan = _plan(problem, start, method, settings, tol, seed)
+
+    def after_round(state: Search) -> bool:
+        if settings.disp:
+            best = state.history[-1][1] if state.history else np.nan
+            print(
+                f"{state.calls['fun']} calls, {len(state.landscape.minima)} minima, best {best:g}"
+            )
+        stop = callback is not None and _tell(callback, summarise(state, problem, None))
+        return stop or state.attempts >= (settings.maxiter or np.inf)
+
+    with Runner(workers, time_limit, executor) as runner:
+        state = search(problem, plan, runner, after_round)
+        stop = Stop(time.time() + GRACE) if runner.stop() else runner.stop
+        return summarise(state, problem, stop)
+
+
+def _read_options(
+    options: Mapping[str, Any] | None, maxfev: int | None, tol: float | None
+) -> Options:
+    given = dict(options or {}) | ({} if maxfev is None else {"maxfev": maxfev})
+    names = [option.name for option in fields(Options)]
+    for name in given:
+        if name not in names:
+            raise SaddlewalkError(f"unknown option {name!r}; the options are {', '.join(names)}")
+    for name, value in (given | {"tol": tol}).items():
+        if (
+            name != "disp"
+            and value is not None
+            and not (isinstance(value, Real) and float(value) > 0)
+        ):
+            raise SaddlewalkError(f"{name} must be a positive number, not {value!r}")
+    return Options(**{name: value for name, value in given.items() if value is not None})
+
+
+def _plan(
+    problem: ScaledProblem,
+    start: Array | None,
+    method: str | None,
+    options: Options,
+    tol: float | None,
+    seed: int,
+) -> Plan:
+    space, size = problem.space, len(problem.space.scale)
+    others: list[Move] = [Perturb(hop, promise=0.2, greed=0.3)]
+    if not all(block.linear for block in problem.blocks):
+        others.append(Escape())
+    walk = SaddleWalk(0.02, spread=options.spread, epsilon=options.epsilon, neighbours=True)
+    fresh = SpreadStart(space.window.lower, space.window.upper)
+    moves, mix = choose_moves(method, fresh, walk, others, options.q)
+    precision = (
+        min(1e3 * tol, 1e-5) if tol else 1e-5
+    )  # the final polish goes a thousand times finer
+    return Plan(
+        moves if size else [],
+        mix,
+        starts=[]
+        if start is None and size
+        else [space.from_user(space.template if start is None else start)],
+        effort=Effort(200 + 10 * size, 1e-15, precision=precision, reach=0.25, backtrack=True),
+        budget=options.maxfev or max(min(40_000 * size, 500_000), 3000 * size, 1),
+        patience=options.patience,
+        seed=seed,
+    )
+
+
+def _tell(callback: Callable[..., Any], progress: OptimizeResult) -> bool:
+    """Call back in either of SciPy's ways. Gives whether the callback asks to stop."""
+    if not progress.minima and not np.isfinite(progress.fun):
+        return False
+    try:
+        whole = set(inspect.signature(callback).parameters) == {"intermediate_result"}
+    except ValueError:  # some built-in functions have no signature
+        whole = False
+    try:
+        answer = callback(intermediate_result=progress) if whole else callback(progress.x)
+    except StopIteration:
+        return True
+    return isinstance(answer, bool | np.bool_) and bool(answer)

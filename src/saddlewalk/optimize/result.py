@@ -1,0 +1,113 @@
+"""A search's landscape in the user's variables, as SciPy's result."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import OptimizeResult
+
+from saddlewalk.arrays import Array
+from saddlewalk.optimize.components import label_components
+from saddlewalk.optimize.descent import Ending
+from saddlewalk.optimize.feasibility import excess
+from saddlewalk.optimize.landscape import Minimum
+from saddlewalk.optimize.scaled import ScaledProblem
+from saddlewalk.optimize.search import Outcome, Search
+from saddlewalk.optimize.work import Halt, Meter
+
+
+@dataclass(frozen=True)
+class LocalMinimum:
+    """A local minimum of the user's problem."""
+
+    x: Array
+    fun: float
+    component: int  # which connected piece of the feasible set it lies in
+    verified: bool  # by second derivatives; false if the budget ended first, or at a kink
+    isolated: bool  # false if it stands for a continuum of minima
+    move: str  # the move that found it
+
+
+@dataclass(frozen=True)
+class SaddlePoint:
+    """A saddle of index one, and the places in `minima` of the two minima that it joins."""
+
+    x: Array
+    fun: float
+    ends: tuple[int, int]
+
+
+def summarise(
+    state: Search, problem: ScaledProblem, stop: Callable[[], bool] | None
+) -> OptimizeResult:
+    """The result so far. Components are told apart only at the end, which `stop` marks."""
+    best, to_user, meter = (
+        state.landscape.best(),
+        problem.space.to_user,
+        Meter(stopped=stop or bool),
+    )
+
+    def counts(minimum: Minimum) -> bool:
+        unrefuted = minimum is best or not minimum.checked
+        return minimum.verified or (minimum.ending is Ending.CONVERGED and unrefuted)
+
+    minima, saddles = state.landscape.listing(counts)
+    labels = [0] * len(minima)
+    region = problem.metered(meter).region
+    if stop and region and not all(block.linear for block in problem.blocks):
+        waypoints = [saddle.x for saddle in saddles] + state.landscape.footprints
+        labels = label_components(region, [minimum.x for minimum in minima], waypoints)
+    result = _best_point(state, problem) if stop or best else OptimizeResult(fun=np.nan)
+    if stop and best and region and region.constraints:
+        meter.stopped = bool
+        result.maxcv = float(np.abs(excess(region.constraints, best.x)).max())
+    calls = state.calls + meter.calls
+    result.update(
+        minima=[
+            LocalMinimum(to_user(m.x), m.value, label, m.verified, not m.flat, m.move)
+            for m, label in zip(minima, labels, strict=True)
+        ],
+        saddles=[SaddlePoint(to_user(s.x), s.value, s.ends) for s in saddles],
+        n_components=max(labels, default=-1 if best is None else 0) + 1,
+        nit=state.attempts,
+        nfev=calls["fun"],
+        njev=calls["jac"],
+        nhev=calls["hess"],
+        ncev=calls["constraint"] + len(problem.blocks),
+    )
+    if stop:
+        result.status, result.message = _verdict(state, result)
+        result.success = result.status == 0
+    return result
+
+
+def _best_point(state: Search, problem: ScaledProblem) -> OptimizeResult:
+    """The lowest feasible point; failing that, the one that breaks the constraints least."""
+    space = problem.space
+    if best := state.landscape.best():
+        return OptimizeResult(x=space.to_user(best.x), fun=best.value, maxcv=0.0)
+    if state.least_violation is None:
+        return OptimizeResult(x=np.full(len(space.free), np.nan), fun=np.nan, maxcv=np.nan)
+    violation, u = state.least_violation
+    meter, value = Meter(state.plan.budget - state.work), np.nan
+    with suppress(Halt), np.errstate(all="ignore"):
+        value = problem.metered(meter).value(u)
+    state.calls += meter.calls
+    return OptimizeResult(x=space.to_user(u), fun=value, maxcv=violation)
+
+
+def _verdict(state: Search, result: OptimizeResult) -> tuple[int, str]:
+    assert state.outcome is not None
+    best, why = state.landscape.best(), state.outcome.value
+    if best is None and state.least_violation:
+        return 2, f"No feasible point was found ({why}); the least violation is {result.maxcv:.6g}."
+    if best is None:
+        return 3, f"No feasible point with a finite objective was found ({why})."
+    if not result.minima or result.minima[0].fun > best.value:
+        if state.outcome is not Outcome.DRIED_UP and best.ending is Ending.STOPPED:
+            return 1, f"The best point is not yet a minimum: {why}."
+        return 4, "The objective was still falling at the best point; it may have no lower bound."
+    minima = "1 minimum" if len(result.minima) == 1 else f"{len(result.minima)} minima"
+    saddles = "1 saddle" if len(result.saddles) == 1 else f"{len(result.saddles)} saddles"
+    return 0, f"Found {minima} and {saddles}; {why}. There may be others."

@@ -1,0 +1,274 @@
+"""A user's functions as a problem: scaled, counted, and given the derivatives that they lack."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from saddlewalk.arrays import Array, Mask
+from saddlewalk.errors import SaddlewalkError
+from saddlewalk.optimize import differences
+from saddlewalk.optimize.curvature import Dense
+from saddlewalk.optimize.differences import EPSILON, jacobian_by_differences
+from saddlewalk.optimize.forms import Block, Function, Objective, dense
+from saddlewalk.optimize.problem import Expansion
+from saddlewalk.optimize.region import Region
+from saddlewalk.optimize.secant import Secant
+from saddlewalk.optimize.work import Halt, Meter
+
+SAME = 1e-4  # points this close, against the local length, are one
+
+
+@dataclass(frozen=True)
+class Space:
+    """x = scale * u for the variables that are free. Scales are powers of two, so this is exact."""
+
+    free: Mask
+    template: Array  # holds the fixed variables
+    scale: Array
+    box: Region  # the bounds on u
+    window: Region  # where fresh starts are drawn: the box, or about x0 where that is no guide
+
+    @classmethod
+    def of(cls, x0: Array | None, lower: Array, upper: Array) -> "Space":
+        free = lower < upper
+        low, high = lower[free], upper[free]
+        if x0 is not None:
+            span = 4 * np.maximum(np.abs(x0[free]), 1.0)
+            vast = high - low > 1e6 * span
+            low = np.where(vast, np.maximum(low, x0[free] - span), low)
+            high = np.where(vast, np.minimum(high, x0[free] + span), high)
+        scale = 2.0 ** np.round(np.log2(high - low))
+        box = Region(lower[free] / scale, upper[free] / scale)
+        return cls(free, np.array(lower), scale, box, Region(low / scale, high / scale))
+
+    def to_user(self, u: Array) -> Array:
+        if len(u) == len(self.free):
+            return u * self.scale
+        x = self.template.copy()
+        x[self.free] = u * self.scale
+        return x
+
+    def from_user(self, x: Array) -> Array:
+        return x[self.free] / self.scale
+
+    def length(self, u: Array) -> Array:
+        """The box's width; but in a generous box, features are taken to be the size of x itself."""
+        return np.minimum(10 * np.maximum(np.abs(u), 1 / self.scale), 1.0)
+
+    def steps(self, u: Array, power: float) -> Array:
+        """Steps for differences: a power of the relative rounding error, times the length."""
+        length = self.length(u)
+        return length * (EPSILON * np.maximum(np.abs(u) / length, 1.0)) ** power
+
+
+@dataclass
+class ScaledConstraints:
+    """Blocks as rows c(u) = 0 or c(u) <= 0. Their calls are counted but cost no work."""
+
+    blocks: list[Block]
+    space: Space
+    meter: Meter
+    _values: tuple[bytes, Array] | None = None
+    _jacobian: tuple[bytes, Array] | None = None
+
+    def __post_init__(self) -> None:
+        lower = np.concatenate([block.lower for block in self.blocks])
+        upper = np.concatenate([block.upper for block in self.blocks])
+        above = np.flatnonzero(upper < np.inf)
+        below = np.flatnonzero((lower > -np.inf) & (lower < upper))
+        self._source = np.concatenate([above, below])
+        self._sign = np.concatenate([np.ones(len(above)), -np.ones(len(below))])
+        self._limit = np.concatenate([upper[above], lower[below]])
+        self.equal: Mask = (lower == upper)[self._source]
+
+    def values(self, u: Array) -> Array:
+        return self._sign * (self._raw(u)[self._source] - self._limit)
+
+    def jacobian(self, u: Array) -> Array:
+        if self._jacobian is None or self._jacobian[0] != u.tobytes():
+            self._jacobian = u.tobytes(), self._differentiate(u, central=False)
+        return self._jacobian[1]
+
+    def curvature(self, u: Array, multipliers: Array) -> Array:
+        """sum lambda_i Hess c_i."""
+        if all(block.linear for block in self.blocks) or not multipliers.any():
+            return np.zeros((len(u), len(u)))
+        if all(block.jac for block in self.blocks):
+            return differences.hessian_from_gradients(
+                lambda v: multipliers @ self._differentiate(v, central=False),
+                u,
+                self.space.steps(u, 0.45),
+                self.space.box,
+            )
+
+        def weighed(v: Array) -> float:
+            return float(multipliers @ self.values(v))
+
+        value = weighed(u)
+        fits = differences.axis_fits(weighed, u, value, self.space.steps(u, 0.25), self.space.box)
+        return differences.hessian_from_values(weighed, u, value, *fits)
+
+    def sharpen(self, u: Array) -> None:
+        """Make the Jacobian at u accurate to second order."""
+        self._jacobian = u.tobytes(), self._differentiate(u, central=True)
+
+    def _raw(self, u: Array) -> Array:
+        if self._values is None or self._values[0] != u.tobytes():
+            values = [self._evaluate(block, u) for block in self.blocks]
+            self._values = u.tobytes(), np.concatenate(values)
+        return self._values[1]
+
+    def _evaluate(self, block: Block, u: Array) -> Array:
+        values = _call(block.fun, self.space.to_user(u), self.meter, "constraint", 0.0)
+        return np.asarray(values, float).ravel()
+
+    def _differentiate(self, u: Array, central: bool) -> Array:
+        space, parts, row = self.space, [], 0
+        steps = space.steps(u, 0.36 if central else 0.5)
+        for block in self.blocks:
+            rows = len(block.lower)
+            if block.jac:
+                given = _call(block.jac, space.to_user(u), self.meter, "constraint jacobian", 0.0)
+                part = _shaped(given, (rows, len(space.free)), "a constraint's jac")
+                parts.append(part[:, space.free] * space.scale)
+            else:
+                fun, values = partial(self._evaluate, block), self._raw(u)[row : row + rows]
+                part = jacobian_by_differences(fun, u, values, steps, space.box)
+                if central:  # Richardson's rule, which works beside a bound too
+                    part = 2 * part - jacobian_by_differences(fun, u, values, steps, space.box, 2)
+                parts.append(part)
+            row += rows
+        return self._sign[:, None] * np.concatenate(parts)[self._source]
+
+
+@dataclass
+class ScaledProblem:
+    """Each task has a copy of its own, which remembers that task's steps."""
+
+    objective: Objective
+    blocks: list[Block]
+    space: Space
+    derivative_cost: float = 0.0  # the work in a call of `jac`; a call of `fun` is one unit
+    meter: Meter = field(default_factory=Meter)
+
+    def __post_init__(self) -> None:
+        self.constraints = None
+        if any(np.isfinite([block.lower, block.upper]).any() for block in self.blocks):
+            self.constraints = ScaledConstraints(self.blocks, self.space, self.meter)
+        box = self.space.box
+        self.region: Region | None = None
+        if self.constraints or np.isfinite([box.lower, box.upper]).any():
+            self.region = Region(box.lower, box.upper, self.constraints)
+        self._values: dict[bytes, float] = {}
+        self._gradients: dict[bytes, Array] = {}
+        self._exact: tuple[bytes, Expansion] | None = None
+        self._secant = Secant()
+
+    def metered(self, meter: Meter) -> "ScaledProblem":
+        return replace(self, meter=meter)
+
+    def value(self, u: Array) -> float:
+        if (key := u.tobytes()) not in self._values:
+            self._values[key] = self._evaluate(u)
+        return self._values[key]
+
+    def gradient(self, u: Array) -> Array:
+        if self.objective.paired:
+            self.value(u)
+        if (key := u.tobytes()) not in self._gradients:
+            space = self.space
+            if self.objective.jac:
+                x, cost = space.to_user(u), self.derivative_cost
+                self._keep_gradient(u, _call(self.objective.jac, x, self.meter, "jac", cost))
+            else:
+                self._gradients[key] = jacobian_by_differences(
+                    self._evaluate, u, self.value(u), space.steps(u, 0.5), space.box
+                )
+        return self._gradients[key]
+
+    def expand(self, u: Array, exact: bool) -> Expansion:
+        if self._exact and self._exact[0] == u.tobytes() and exact:
+            return self._exact[1]
+        value, length = self.value(u), self.space.length(u)
+        if not exact:
+            gradient = self.gradient(u)
+            curvature = self._secant.update(u, gradient, self.region)
+            return Expansion(value, gradient, Dense(curvature), length=length)
+        gradient, hessian, blur = self._second_order(u)
+        if self.region and self.constraints and np.isfinite(gradient).all():
+            self.constraints.sharpen(u)
+            bending = self.constraints.curvature(u, self.region.face(u, gradient).multipliers)
+            hessian, blur = hessian + bending, blur + 1e-6 * np.abs(bending).max()
+        self._gradients[u.tobytes()] = gradient
+        self._secant = Secant(known=hessian)
+        self._exact = (
+            u.tobytes(),
+            Expansion(value, gradient, Dense(hessian), length=length, blur=blur),
+        )
+        return self._exact[1]
+
+    def same(self, a: Array, b: Array) -> bool:
+        return bool((np.abs(a - b) <= SAME * self.space.length(a)).all())
+
+    def _second_order(self, u: Array) -> tuple[Array, Array, float]:
+        """The objective's gradient and Hessian, and the error of the Hessian's eigenvalues."""
+        space, objective, value = self.space, self.objective, self.value(u)
+        if objective.jac or objective.paired:
+            gradient = self.gradient(u)
+            if not objective.hess:
+                steps = space.steps(u, 0.5)
+                hessian = differences.hessian_from_gradients(self.gradient, u, steps, space.box)
+                rounding = 10 * EPSILON * np.abs(gradient).max() / steps.min()
+                return gradient, hessian, 1e-7 * np.abs(hessian).max() + rounding
+        else:
+            fits = differences.axis_fits(self._evaluate, u, value, space.steps(u, 0.28), space.box)
+            gradient = differences.slopes(*fits)
+            if not objective.hess:
+                hessian = differences.hessian_from_values(self._evaluate, u, value, *fits)
+                rounding = 10 * EPSILON * abs(value) / np.abs(fits[0]).min() ** 2
+                return gradient, hessian, 1e-7 * np.abs(hessian).max() + rounding
+        cost = self.derivative_cost * len(u)
+        given = _call(objective.hess, space.to_user(u), self.meter, "hess", cost)
+        hessian = _shaped(given, (len(space.free),) * 2, "hess")[np.ix_(space.free, space.free)]
+        hessian = 0.5 * (hessian + hessian.T) * np.outer(space.scale, space.scale)
+        return gradient, hessian, 1e-10 * np.abs(hessian).max()
+
+    def _evaluate(self, u: Array) -> float:
+        cost = max(self.derivative_cost, 1.0) if self.objective.paired else 1.0
+        result = _call(self.objective.fun, self.space.to_user(u), self.meter, "fun", cost)
+        if self.objective.paired:
+            if not isinstance(result, tuple | list) or len(result) != 2:
+                raise SaddlewalkError("with jac=True, fun must return a value and a gradient")
+            self._keep_gradient(u, result[1])
+            result = result[0]
+        if not isinstance(result, float):
+            if result is None or np.size(result) != 1:
+                raise SaddlewalkError("fun must return one number")
+            result = np.asarray(result, float).item()
+        return float(result) if math.isfinite(result) else math.inf
+
+    def _keep_gradient(self, u: Array, given: Any) -> None:
+        gradient = _shaped(given, self.space.free.shape, "jac")
+        self._gradients[u.tobytes()] = gradient[self.space.free] * self.space.scale
+
+
+def _call(function: Function, x: Array, meter: Meter, kind: str, cost: float) -> Any:
+    """Every call of a user's function goes through here."""
+    if meter.calls["fun"] + meter.calls["constraint"] and meter.stopped():
+        raise Halt
+    meter.charge(kind, cost)
+    try:
+        return function(x)
+    except KeyboardInterrupt:
+        meter.interrupted = True
+        raise Halt from None
+
+
+def _shaped(given: Any, shape: tuple[int, ...], name: str) -> Array:
+    array = dense(given)
+    if array.size != math.prod(shape):
+        raise SaddlewalkError(f"{name} returned shape {array.shape}, not {shape}")
+    return array.reshape(shape)

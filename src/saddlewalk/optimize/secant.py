@@ -1,0 +1,58 @@
+"""Curvature learnt from gradients, for problems whose Hessian costs too many calls."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from saddlewalk.arrays import Array
+from saddlewalk.optimize.region import Region, project
+
+FIRST_STEP = 0.1  # the length of a step that knows no curvature yet
+
+
+@dataclass
+class Secant:
+    """A BFGS estimate of the Lagrangian's Hessian, from the gradients along one path."""
+
+    known: Array | None = None  # an exact Hessian to begin from
+    _matrix: Array | None = None
+    _last: tuple[Array, Array, Array | None] | None = None  # point, gradient, constraint Jacobian
+    _guessed: bool = False
+
+    def update(self, u: Array, gradient: Array, region: Region | None) -> Array:
+        if not np.isfinite(gradient).all():
+            return np.eye(len(u))
+        jacobian = region.constraints.jacobian(u) if region and region.constraints else None
+        if self._matrix is None:
+            self._matrix = self._first(u, gradient, region)
+        elif self._last is not None and (step := u - self._last[0]).any():
+            change = gradient - self._last[1]
+            if region and jacobian is not None:
+                change += region.face(u, gradient).multipliers @ (jacobian - self._last[2])
+            if np.isfinite(change).all():
+                self._matrix = self._learn(self._matrix, step, change)
+        self._last = u, gradient, jacobian
+        return self._matrix
+
+    def _first(self, u: Array, gradient: Array, region: Region | None) -> Array:
+        free = project(gradient, region.face(u, gradient).normals()) if region else gradient
+        guess = (np.linalg.norm(free) + 1e-3 * np.linalg.norm(gradient)) / FIRST_STEP + 1e-150
+        if self.known is not None and np.isfinite(self.known).all() and self.known.any():
+            sizes, modes = np.linalg.eigh(self.known)
+            return (modes * np.maximum(np.abs(sizes), 1e-6 * np.abs(sizes).max())) @ modes.T
+        self._guessed = True
+        return guess * np.eye(len(u))
+
+    def _learn(self, matrix: Array, step: Array, change: Array) -> Array:
+        pushed = matrix @ step
+        expected, seen = step @ pushed, step @ change
+        if not expected > 0:
+            return matrix
+        if self._guessed:  # the first step gives the size of the whole matrix
+            factor = max(seen / expected, 0.3)
+            matrix, pushed, expected = factor * matrix, factor * pushed, factor * expected
+            self._guessed = False
+        if seen < 0.2 * expected:  # Powell's damping keeps it positive definite
+            share = 0.8 * expected / (expected - seen)
+            change, seen = share * change + (1 - share) * pushed, 0.2 * expected
+        return matrix + np.outer(change, change / seen) - np.outer(pushed, pushed / expected)
