@@ -1,5 +1,7 @@
 """Errors that name a fault in what the user gave. The command line prints them as one line."""
 
+from numbers import Integral
+
 
 class SaddlewalkError(ValueError):
     """An argument, a file or the data cannot be used as given."""
@@ -11,3 +13,16 @@ class DataError(SaddlewalkError):
 
 class ModelFileError(SaddlewalkError):
     """A model file is damaged, or was written by a newer release."""
+
+
+class ExtrapolationWarning(UserWarning):
+    """A model is used where its training data say nothing."""
+
+
+def whole_number(value: object, name: str, least: int = 0, most: int | None = None) -> int:
+    """An argument that counts something, checked."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise SaddlewalkError(f"{name} must be a whole number, {least} or more, not {value!r}")
+    if most is not None and int(value) > most:
+        raise SaddlewalkError(f"{name} is {value}, but the limit is {most}")
+    return int(value)

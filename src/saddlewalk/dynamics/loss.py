@@ -6,11 +6,12 @@ Chunks are fixed by the data and summed in order, so no result depends on the nu
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from saddlewalk.arrays import Array, Indices
+from saddlewalk.arrays import Array, Indices, Mask
 from saddlewalk.dynamics import passes, sensitivity
 from saddlewalk.dynamics.network import Network, Structure
 from saddlewalk.dynamics.step import Packed, pack
@@ -62,6 +63,14 @@ class Samples:
             u, y, np.ones(y.shape[1]) if gain is None else gain, lengths, cut_chunks(lengths)
         )
 
+    @cached_property
+    def missing(self) -> Mask:
+        return np.isnan(self.y)
+
+    @cached_property
+    def measured(self) -> int:
+        return int(self.y.size - self.missing.sum())
+
     def split(self, joined: Array) -> list[Array]:
         """An array over all samples, cut into its records."""
         return np.split(joined, np.cumsum(self.lengths[:-1]))
@@ -105,10 +114,20 @@ def run(network: Network, x0: Array, samples: Samples) -> Run:
 
 def trajectory(network: Network, x0: Array, u: Array) -> tuple[Array, Array]:
     """One record's tape [x; u; 1; h], (time, columns), and its outputs."""
-    net, y_hat = pack(network), np.empty((len(u), network.shape.outputs))
-    tape, edges = np.empty((len(u), net.by_row.shape[1])), np.array([0, len(u)])
-    passes.forward(net, edges, np.array([x0], dtype=float), _joined([u]), tape, y_hat)
+    tape, y_hat = _play(network, x0, u, len(u))
     return tape[:, : network.shape.h.stop], y_hat
+
+
+def outputs(network: Network, x0: Array, u: Array) -> Array:
+    """One record's outputs alone."""
+    return _play(network, x0, u, 1)[1]
+
+
+def _play(network: Network, x0: Array, u: Array, kept: int) -> tuple[Array, Array]:
+    net, y_hat = pack(network), np.empty((len(u), network.shape.outputs))
+    tape, edges = np.empty((kept, net.by_row.shape[1])), np.array([0, len(u)])
+    passes.forward(net, edges, np.array([x0], dtype=float), _joined([u]), tape, y_hat)
+    return tape, y_hat
 
 
 def gradient(structure: Structure, at: Run, samples: Samples, y: Array) -> tuple[Array, Array]:

@@ -13,6 +13,8 @@ import numpy as np
 
 from saddlewalk.arrays import Array, Indices, Mask
 
+UNLIMITED = 1e100  # a limit that no state meets and whose square is still finite
+
 
 class Shape(NamedTuple):
     """A network's sizes, and where each part lies in its weight matrix."""
@@ -59,10 +61,20 @@ class Shape(NamedTuple):
 
 @dataclass(frozen=True)
 class Network:
-    """A shape and its weights. The block from h to M1 f is zero."""
+    """A shape and its weights. The block from h to M1 f is zero.
+
+    With a `limit`, x_next is clipped to +-limit. It lies far outside the training data, so
+    training and derivatives ignore it.
+    """
 
     shape: Shape
     weights: Array
+    limit: Array | None = None  # (states,)
+
+    @property
+    def bounds(self) -> Array:
+        """The limit of each state, whether or not one was set."""
+        return np.full(self.shape.states, UNLIMITED) if self.limit is None else self.limit
 
     @property
     def m1(self) -> Array:
@@ -104,7 +116,7 @@ def average(members: list[Network]) -> Network:
         weights[np.ix_(rows, columns)] += member.weights
         state, unit = state + len(x), unit + len(units)
     weights[shape.y] /= len(members)
-    return Network(shape, weights)
+    return Network(shape, weights, np.concatenate([member.bounds for member in members]))
 
 
 @dataclass(frozen=True)

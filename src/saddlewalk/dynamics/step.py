@@ -20,6 +20,7 @@ class Packed(NamedTuple):
 
     by_row: Array  # the weight matrix
     by_column: Array  # its transpose
+    limit: Array  # of [x_next; y]
     states: int
     outputs: int
     hidden: int
@@ -31,7 +32,10 @@ def pack(network: Network) -> Packed:
     s, (rows, columns) = network.shape, network.weights.shape
     by_row, by_column = np.zeros((rows, columns + LANES)), np.zeros((columns, rows + LANES))
     by_row[:, :columns], by_column[:, :rows] = network.weights, network.weights.T
-    return Packed(by_row, by_column, s.states, s.outputs, s.hidden, s.a.start, s.h.start)
+    limit = np.full(rows + LANES, np.inf)
+    if network.limit is not None:
+        limit[s.x] = network.limit
+    return Packed(by_row, by_column, limit, s.states, s.outputs, s.hidden, s.a.start, s.h.start)
 
 
 @inner
@@ -76,7 +80,9 @@ def step_forward(net: Packed, given: Array, u: Array, t: int, tape: Array, k: in
         argument = combine(tape, k, features, net.by_column, net.first_unit_row + j)
         store(tape, (k, features + j), tanh(argument))
     for i in range(0, net.first_unit_row, LANES):
-        store(given, (i,), combine(tape, k, features + net.hidden, net.by_column, i))
+        unclipped = combine(tape, k, features + net.hidden, net.by_column, i)
+        limit = load(net.limit, (i,))
+        store(given, (i,), at_least(at_most(unclipped, limit), -1.0 * limit))
 
 
 @inner

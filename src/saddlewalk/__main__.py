@@ -1,0 +1,3 @@
+from saddlewalk.cli import main
+
+main()

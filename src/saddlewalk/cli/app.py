@@ -1,0 +1,46 @@
+"""The commands, and the one place where an error becomes a line and an exit status."""
+
+import sys
+import warnings
+
+import typer
+
+from saddlewalk.cli.demo import demo
+from saddlewalk.cli.fit import fit
+from saddlewalk.cli.inspect import inspect
+from saddlewalk.cli.reading import plain
+from saddlewalk.cli.score import score
+from saddlewalk.cli.simulate import simulate
+from saddlewalk.errors import SaddlewalkError
+
+app = typer.Typer(
+    help="From a log of a machine's inputs and outputs to a model that simulates it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (demo, inspect, fit, simulate, score):
+    app.command()(command)
+
+
+def main() -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: _say("warning", message)
+        try:
+            app(prog_name="saddlewalk")
+        except SaddlewalkError as error:
+            _fail(error)
+        except OSError as error:
+            _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
+        except MemoryError:
+            _fail("there is not enough memory")
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"{kind}: {plain(message)}", file=sys.stderr)
+
+
+def _fail(message: object) -> None:
+    _say("error", message)
+    sys.exit(1)

@@ -1,0 +1,87 @@
+"""`saddlewalk fit`: from logs to a saved model."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from saddlewalk.cli import common
+from saddlewalk.cli.reading import DayFirst, Decimal, Sheet, Time, TimeUnit, read_table
+from saddlewalk.cli.score import score_table
+from saddlewalk.errors import SaddlewalkError
+from saddlewalk.files import require_writable
+
+Names = list[str]
+
+
+def fit(
+    files: common.Files,
+    inputs: Annotated[
+        Names, typer.Option("-u", "--input", metavar="NAME", help="An input column; repeat it.")
+    ],
+    outputs: Annotated[
+        Names, typer.Option("-y", "--output", metavar="NAME", help="An output column; repeat it.")
+    ],
+    out: Annotated[Path, typer.Option("-o", "--out", help="The model file.")] = Path("model.json"),
+    test: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A log to score, unseen by the fit.")
+    ] = None,
+    states: Annotated[int | None, typer.Option(help="States of each network.")] = None,
+    hidden: Annotated[int | None, typer.Option(help="Hidden units; 0 is linear.")] = None,
+    delay: Annotated[
+        list[int] | None, typer.Option(help="Dead time in samples: once, or once per input.")
+    ] = None,
+    feedthrough: Annotated[
+        bool | None, typer.Option(help="Whether y may depend on the same sample's u.")
+    ] = None,
+    single: common.Single = False,
+    method: Annotated[
+        str | None, typer.Option(help="The search: default, multistart or trajectory.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="One seed gives one model.")] = 0,
+    time_limit: Annotated[float | None, typer.Option(help="Seconds at most.")] = None,
+    workers: Annotated[int | None, typer.Option(help="Threads. Default: one a core.")] = None,
+    dt: Annotated[float | None, typer.Option(help="Sample time in seconds.")] = None,
+    resample: common.Resample = False,
+    decimal: Decimal = None,
+    day_first: DayFirst = None,
+    sheet: Sheet = None,
+    time: Time = None,
+    time_unit: TimeUnit = None,
+) -> None:
+    """Fit a model to one or more logs. Whatever is not given is chosen from the data."""
+    import saddlewalk as sw
+
+    common.keep_apart(out, [*files, *(test or [])])
+    require_writable(out)
+    tables, tests = (
+        [read_table(path, decimal, day_first, sheet, time, time_unit) for path in paths]
+        for paths in (files, test or [])
+    )
+    us, ys = ([common.columns(table, keys) for table in tables] for keys in (inputs, outputs))
+    if both := set(us[0].columns) & set(ys[0].columns):
+        raise SaddlewalkError(f"{both.pop()!r} cannot be both an input and an output")
+    for table in tests:  # A wrong test file is found before the training, not after it.
+        common.columns(table, [*inputs, *outputs])
+    with common.progress_bar() as progress:
+        model = sw.fit(
+            us,
+            ys,
+            dt=dt,
+            states=states,
+            hidden=hidden,
+            delays=delay[0] if delay and len(delay) == 1 else delay or None,
+            feedthrough=feedthrough,
+            method=method,
+            resample=resample,
+            seed=seed,
+            time_limit=time_limit,
+            workers=workers,
+            progress=progress,
+        )
+    model = model.best if single else model
+    model.save(out)
+    common.say(f"{model.summary()}\nSaved {out}.")
+    if tests:
+        dataset = common.model_data(model, tests, inputs, outputs, resample)
+        common.say(f"\nOn test data that the fit never saw:\n{score_table(model, dataset)}")

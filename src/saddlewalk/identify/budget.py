@@ -1,0 +1,87 @@
+"""How much work a fit may do. Work is modelled, never timed, so that a fit repeats exactly.
+
+The unit is about a second of one core of a desktop processor.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from saddlewalk.dynamics.network import Shape
+from saddlewalk.optimize.runner import Runner
+from saddlewalk.optimize.work import Costs
+
+Progress = Callable[[str, float], object]  # the stage, and the share of the work that is done
+
+MOST_WORK = 80.0
+USABLE = 0.8  # the share of the workers' time that a plan under a time limit counts on
+
+
+def costs(shape: Shape, weights: int, samples: int) -> Costs:
+    """The work in each call of a network's objective. `cheap` includes the step that follows."""
+    n, outputs = shape.states, shape.outputs
+    simulate = 1e-9 * samples * (40 + 0.15 * shape.matrix[0] * shape.matrix[1])
+    carry = 1e-9 * samples * (60 + weights * (0.6 + 0.08 * (n + outputs) * (n + 2)))
+    fold = 0.028e-9 * samples * weights**2
+    solve = 2e-4 + 3e-11 * weights**3
+    return Costs(
+        value=simulate + 3e-5,
+        gradient=2.5 * simulate + 5e-5,
+        cheap=4.5 * simulate + carry + outputs * fold + solve,
+        exact=6 * simulate + 2 * carry + (outputs + 2 * n) * fold + 3 * solve,
+    )
+
+
+def step_cost(shape: Shape, weights: int, samples: int) -> float:
+    """The work in a typical step of a descent."""
+    each = costs(shape, weights, samples)
+    return 1.3 * each.cheap + each.value
+
+
+class Charged(Protocol):
+    @property
+    def work(self) -> float: ...
+
+
+Result = TypeVar("Result", bound=Charged)
+
+
+@dataclass
+class Budget:
+    """The account of one fit, over the runner that does its rounds."""
+
+    runner: Runner
+    total: float
+    progress: Progress | None = None
+    spent: float = 0.0
+
+    @classmethod
+    def of(cls, runner: Runner, samples: int, progress: Progress | None) -> "Budget":
+        """Effort follows the data: a short record is fitted in a moment."""
+        total = min(max(2.5 * (samples / 300) ** 2, 2.5), MOST_WORK)
+        if runner.time_limit is not None:
+            total = min(total, USABLE * runner.time_limit * runner.workers)
+        return cls(runner, total, progress)
+
+    @property
+    def used(self) -> float:
+        """The share that is gone: of the work, or of the time limit if that is more."""
+        limit = self.runner.time_limit
+        waited = 1 - (self.runner.stop.deadline - time.time()) / limit if limit else 0.0
+        return max(self.spent / self.total, waited, float(self.runner.stop()))
+
+    @property
+    def left(self) -> float:
+        return max(1 - self.used, 0.0) * self.total
+
+    def run(self, stage: str, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
+        self.charge(stage, 0.0)
+        results = self.runner.run(tasks)
+        self.charge(stage, sum(result.work for result in results))
+        return results
+
+    def charge(self, stage: str, work: float) -> None:
+        self.spent += work
+        if self.progress:
+            self.progress(stage, min(self.used, 1.0))

@@ -1,0 +1,124 @@
+"""`fit`: from what the user logged to a model."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from numbers import Real
+from typing import Any
+
+from saddlewalk.data.dataset import as_dataset
+from saddlewalk.data.records import Dataset
+from saddlewalk.dynamics.warmup import compile_kernel
+from saddlewalk.errors import SaddlewalkError, whole_number
+from saddlewalk.identify.budget import Budget, Progress
+from saddlewalk.identify.design import Wishes
+from saddlewalk.identify.pipeline import Settings, identify
+from saddlewalk.identify.screening import require_usable, without_spikes
+from saddlewalk.model.model import Model
+from saddlewalk.optimize.moves import METHODS
+from saddlewalk.optimize.runner import Runner
+
+MOST_STATES, MOST_HIDDEN, MOST_WEIGHTS = 64, 256, 5000
+
+
+def fit(
+    u: Any,
+    y: Any,
+    *,
+    dt: float | None = None,
+    states: int | None = None,
+    hidden: int | None = None,
+    delays: int | Sequence[int] | None = None,
+    feedthrough: bool | None = None,
+    method: str | None = None,
+    weight_bounds: tuple[float, float] | None = None,
+    resample: bool = False,
+    seed: int = 0,
+    time_limit: float | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Fit a state-space model that simulates y from u.
+
+    u and y are arrays, Series or DataFrames with time as the first axis, or a list of each for
+    several records. NaN in y means not measured. Whatever is left at None is chosen from the data.
+
+    Args:
+        dt: The sample time in seconds, if the data carry none.
+        states, hidden: The size of each network. `hidden=0` gives a linear model.
+        delays: Dead time in samples, for all inputs or for each.
+        feedthrough: Whether y may depend on the u of the same sample.
+        method: The search: "default", "multistart", or the paper's "trajectory".
+        weight_bounds: Limits on the size of the weights into and out of the hidden layer.
+        resample: Convert records with another sample time, instead of refusing them.
+        seed: Without `time_limit`, one seed gives one model, with any number of workers.
+        time_limit: Seconds after which the best model so far is returned. So it is on Ctrl-C.
+        workers: Threads; by default one for each core, up to 8.
+        executor: Runs the search's tasks in place of those threads.
+        progress: Called with the name of the stage and the share of the work that is done.
+    """
+    dataset = as_dataset(u, y, dt, resample=resample)
+    require_usable(dataset)
+    if method not in (None, *METHODS):
+        raise SaddlewalkError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    settings = Settings(
+        _wishes(dataset, states, hidden, delays, feedthrough),
+        method,
+        _checked_bounds(weight_bounds),
+        whole_number(seed, "seed"),
+    )
+    workers = min(_cores(), 8) if workers is None else whole_number(workers, "workers", 1)
+    compile_kernel()  # before the clock starts
+    with Runner(workers, time_limit, executor) as runner:
+        budget = Budget.of(runner, sum(map(len, dataset.records)), progress)
+        return identify(without_spikes(dataset), settings, budget)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _wishes(
+    dataset: Dataset,
+    states: int | None,
+    hidden: int | None,
+    delays: int | Sequence[int] | None,
+    feedthrough: bool | None,
+) -> Wishes:
+    inputs, outputs = len(dataset.inputs), len(dataset.outputs)
+    if states is not None:
+        states = whole_number(states, "states", most=MOST_STATES)
+    if hidden is not None:
+        hidden = whole_number(hidden, "hidden", most=MOST_HIDDEN)
+    n, h = states or 0, hidden or 0
+    if (weights := (n + outputs + h) * (n + inputs + 1) + (n + outputs) * h) > MOST_WEIGHTS:
+        raise SaddlewalkError(
+            f"that network has {weights:,} weights; the limit is {MOST_WEIGHTS:,}"
+        )
+    if feedthrough not in (None, True, False):
+        raise SaddlewalkError(f"feedthrough must be True, False or None, not {feedthrough!r}")
+    if states == 0 and feedthrough is False:
+        raise SaddlewalkError("with no states and no feedthrough, y cannot depend on u")
+    if delays is None:
+        return Wishes(states, hidden, feedthrough)
+    each: Any = delays if hasattr(delays, "__len__") else [delays] * inputs
+    if len(each) != inputs:
+        raise SaddlewalkError(
+            f"delays needs one value, or one per input ({inputs}), not {len(each)}"
+        )
+    most = min(max(map(len, dataset.records)) // 2, 100_000)
+    return Wishes(
+        states, hidden, feedthrough, tuple(whole_number(d, "a delay", 0, most) for d in each)
+    )
+
+
+def _checked_bounds(bounds: Any) -> tuple[float, float] | None:
+    match bounds:
+        case None:
+            return None
+        case (Real() as inward, Real() as outward) if float(inward) > 0 and float(outward) >= 1:
+            return float(inward), float(outward)
+    raise SaddlewalkError(
+        f"weight_bounds must be two limits, the first above 0 and the second 1 or more, not {bounds!r}"
+    )

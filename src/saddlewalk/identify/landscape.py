@@ -1,0 +1,155 @@
+"""The search for minima of one design, on the optimiser's driver."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from saddlewalk.arrays import Array
+from saddlewalk.dynamics import loss
+from saddlewalk.identify.budget import Budget
+from saddlewalk.identify.design import Design
+from saddlewalk.identify.objective import Objective
+from saddlewalk.identify.selection import TYPICAL_STEPS, Selection, Trial, judge
+from saddlewalk.identify.starts import Starts, fresh_units, grown
+from saddlewalk.identify.statistics import log_error
+from saddlewalk.identify.training import Fit, Rules
+from saddlewalk.identify.windows import LAST, hold_out
+from saddlewalk.model.training import Minimum, Saddle
+from saddlewalk.optimize import landscape
+from saddlewalk.optimize.descent import Effort
+from saddlewalk.optimize.moves import FreshStart, Move, Perturb, SaddleWalk, choose_moves, hop
+from saddlewalk.optimize.search import Aim, Plan, Search, search
+from saddlewalk.optimize.stationary import survey
+
+Rng = np.random.Generator
+
+DESCENT = Effort(200, stall=1e-3)
+WALKS_FROM = 100  # saddle walks are tried where the budget would pay for this many descents
+MOST_KEPT = 64
+
+
+@dataclass(frozen=True)
+class Terrain:
+    """One landscape: a design, its hyperparameters and its data, with ways to move about on it."""
+
+    fit: Fit  # lends the design and the hyperparameters
+    starts: Starts
+    objective: Objective
+
+    def point(self, fit: Fit) -> Array:
+        return self.objective.join(fit.network, fit.x0)
+
+    def fresh(self, rng: Rng) -> Array:
+        linear = self.starts.plain if rng.random() < 0.5 else self.starts.refined
+        return self.point(grown(linear, self.fit.design, self.objective.count, rng))
+
+    def replace_unit(self, x: Array, rng: Rng) -> Array:
+        """Fold a hidden unit's effect into the others by least squares, then draw it anew."""
+        network, x0 = self.objective.split(x)
+        s, unit = network.shape, int(rng.integers(network.shape.hidden))
+        tape = replace(self.fit, network=network, x0=x0).tape(self.objective.samples)
+        column, others = s.h.start + unit, tape.copy()
+        others[:, column] = others[:, self.fit.design.states : s.states] = 0
+        gram = others.T @ others
+        mix = np.linalg.solve(
+            gram + 1e-6 * len(tape) * np.eye(len(gram)), others.T @ tape[:, column]
+        )
+        network.m2[:] += np.outer(network.m2[:, column], mix)
+        network.m2[:, column] *= 1e-3
+        network.m1[unit] = rng.choice([1, 3]) * fresh_units(1, self.fit.design, rng)[0]
+        return self.objective.join(network, x0)
+
+    def moves(self, method: str | None, walks: bool) -> tuple[list[Move], bool]:
+        others: list[Move] = [Perturb(hop)]
+        if self.fit.design.hidden:
+            others.insert(0, Perturb(self.replace_unit, "unit replacement"))
+        walk = SaddleWalk()
+        moves, mix = choose_moves(method, FreshStart(self.fresh), walk, others)
+        return [move for move in moves if move is not walk or walks or not mix], mix
+
+
+def terrain_of(selection: Selection, design: Design) -> Terrain:
+    """The design's landscape, with the last block held out and the decay that its trials found."""
+    trials = selection.trials[design]
+    best = selection.on_last_block(design)[0].fit
+    decay = np.exp(np.median(np.log([trial.fit.decay for trial in trials]), axis=0))
+    fit = replace(best, decay=decay)
+    kept = hold_out(selection.samples(design), LAST)[0]
+    return Terrain(fit, selection.starts[design.linear], fit.objective(kept, selection.rules))
+
+
+@dataclass(frozen=True)
+class Found:
+    """A minimum, judged on the last block."""
+
+    trial: Trial
+    record: Minimum
+    work: float
+
+
+@dataclass(frozen=True)
+class Map:
+    minima: list[Found]
+    saddles: tuple[Saddle, ...]
+    moves: tuple[tuple[str, int], ...]
+
+
+def explore(selection: Selection, design: Design, work: float, method: str | None) -> Map:
+    terrain, budget = terrain_of(selection, design), selection.budget
+    descents = work / (TYPICAL_STEPS * terrain.objective.costs.cheap)
+    moves, mix = terrain.moves(method, walks=descents >= WALKS_FROM)
+    given = [terrain.point(trial.fit) for trial in selection.on_last_block(design)]
+    plan = Plan(
+        moves if design.hidden else [],
+        mix,
+        given,
+        DESCENT,
+        Aim.LOWER,
+        budget=work,
+        patience=min(max(descents / 2, 4), 40),
+        round_size=4 if descents < 40 else 8,
+        seed=selection.seed,
+    )
+    state = search(
+        terrain.objective, plan, budget.runner, _Reporter(budget, budget.used + work / budget.total)
+    )
+    minima, saddles = state.landscape.listing()
+    samples = selection.samples(design)
+    tasks = [partial(_judged, terrain, m, samples, selection.rules) for m in minima[:MOST_KEPT]]
+    return Map(
+        budget.run("searching", tasks),
+        tuple(Saddle(s.value, s.ends) for s in saddles if max(s.ends) < MOST_KEPT),
+        tuple((name, a.attempts) for name, a in state.accounts.items() if a.attempts),
+    )
+
+
+@dataclass
+class _Reporter:
+    """Charges the search's work to the fit, and ends the search if the clock has run ahead."""
+
+    budget: Budget
+    until: float
+    charged: float = 0.0
+
+    def __call__(self, state: Search) -> bool:
+        self.budget.charge("searching", state.work - self.charged)
+        self.charged = state.work
+        return self.budget.used > self.until
+
+
+def _judged(
+    terrain: Terrain, minimum: landscape.Minimum, samples: loss.Samples, rules: Rules
+) -> Found:
+    objective, curvature = terrain.objective, minimum.curvature
+    trial = judge(terrain.fit.at(objective, minimum.x), samples, LAST, rules)
+    with np.errstate(over="ignore", invalid="ignore"):
+        if curvature is None and not rules.stop() and (local := survey(objective, minimum.x, 1)):
+            curvature = float(local.eigenvalues.min(initial=np.inf))
+    training, held_out = (np.exp(log_error(e)) for e in (trial.fit.errors, trial.held_out))
+    record = Minimum(minimum.value, training, _finite(held_out), _finite(curvature), minimum.move)
+    return Found(trial, record, objective.costs.exact)
+
+
+def _finite(value: float | None) -> float | None:
+    return float(value) if value is not None and np.isfinite(value) else None

@@ -1,0 +1,150 @@
+"""Training one network, with its weight decay set by the evidence (MacKay 1992).
+
+Each group of weights has a Gaussian prior. Between descents, its precision moves to
+
+    decay = gamma * noise / (|weights|^2 * independent samples),
+
+where gamma counts the group's weights that the data determine. Simulation errors are correlated,
+so the independent samples are fewer than the measured ones by the errors' correlation time.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from saddlewalk.arrays import Array
+from saddlewalk.dynamics import loss
+from saddlewalk.dynamics.network import Network, Structure
+from saddlewalk.identify.budget import step_cost
+from saddlewalk.identify.design import Design
+from saddlewalk.identify.objective import Objective, weight_bounds
+from saddlewalk.identify.statistics import correlation_time, mean_square
+from saddlewalk.optimize.descent import Effort, descend
+
+LEAST_DECAY, MOST_DECAY = 1e-13, 1e2
+FASTEST_FALL, FASTEST_RISE = 100, 30  # of a decay, per round
+GAIN_RANGE = 10  # how far the outputs' weights may part, so that none is given up
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What holds for every network of one fit."""
+
+    stop: Callable[[], bool]
+    stable: bool = True  # whether a linear model must keep its poles in the unit circle
+    bounds: tuple[float, float] | None = None  # on the weights into and out of the hidden layer
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A network on its way, with its hyperparameters and its windows' start states."""
+
+    design: Design
+    network: Network
+    x0: Array  # (windows, states)
+    step: Array  # (states,): the scale of each state's update
+    decay: Array  # (groups,)
+    gain: Array  # (outputs,)
+    errors: Array  # (outputs,): mean square, on the training samples
+    work: float = 0.0
+    shift: float | None = None
+
+    def objective(self, samples: loss.Samples, rules: Rules) -> Objective:
+        structure = self.design.structure(self.step)
+        starts = self.x0.size
+        return Objective(
+            structure,
+            replace(samples, gain=self.gain),
+            self.decay[self.design.decay_groups()[structure.free]],
+            start_decay=0.1 * self.decay[0] / len(self.x0),
+            region=weight_bounds(structure, starts, *rules.bounds) if rules.bounds else None,
+            rotating=0 if rules.bounds else self.design.states,
+            stable=self.design.states if rules.stable and not self.design.hidden else 0,
+        )
+
+    def at(self, objective: Objective, x: Array) -> "Fit":
+        network, x0 = objective.split(x)
+        run = objective.run(x)
+        errors = mean_square(run.y_hat - objective.samples.y)
+        if not np.isfinite(run.loss):
+            errors = np.full_like(errors, np.inf)
+        return replace(self, network=network, x0=x0, errors=errors)
+
+    def tape(self, samples: loss.Samples) -> Array:
+        """[x; u; 1; h] at every sample."""
+        pairs = zip(self.x0, samples.split(samples.u), strict=True)
+        return np.vstack([loss.trajectory(self.network, x, u)[0] for x, u in pairs])
+
+    def errors_on(self, samples: loss.Samples, y: Array) -> Array:
+        """The mean square error per output against other targets for the same inputs."""
+        run = loss.run(self.network, self.x0, samples)
+        return mean_square(run.y_hat - y) if np.isfinite(run.loss) else np.full(y.shape[1], np.inf)
+
+
+def train(fit: Fit, samples: loss.Samples, rules: Rules, rounds: int, effort: Effort) -> Fit:
+    """Descend `rounds` times, and revise the hyperparameters before each descent but the first."""
+    cost = step_cost(fit.design.shape, fit.design.weights, len(samples.u))
+    for round_ in range(rounds):
+        if round_:
+            revised = revise(fit, samples, rules)
+            fit = replace(revised, work=fit.work + 2 * cost)
+        objective = fit.objective(samples, rules)
+        with np.errstate(over="ignore", invalid="ignore"):  # A wild trial is simply refused.
+            end = descend(
+                objective, objective.join(fit.network, fit.x0), effort, rules.stop, fit.shift
+            )
+            fit = replace(
+                fit.at(objective, end.x), work=fit.work + (end.steps + 1) * cost, shift=end.shift
+            )
+        if rules.stop():
+            break
+    return fit
+
+
+def revise(fit: Fit, samples: loss.Samples, rules: Rules) -> Fit:
+    """One update of the decays and of the outputs' weights."""
+    objective = fit.objective(samples, rules)
+    x, size = objective.join(fit.network, fit.x0), objective.structure.size
+    with np.errstate(over="ignore", invalid="ignore"):
+        marginal = objective.marginal_curvature(x)
+    if not np.isfinite(marginal).all():
+        return fit
+    values, modes = np.linalg.eigh(marginal)
+    variances = modes**2 @ (1 / np.maximum(values, objective.decay.min()))
+    determined = np.clip(1 - objective.decay * variances, 1e-6, 1)
+
+    run = objective.run(x)
+    independent = objective.count / correlation_time(run.y_hat - samples.y)
+    noise = 2 * run.loss / objective.count / max(independent - determined.sum(), independent / 5)
+    groups, count = fit.design.decay_groups()[objective.structure.free], fit.design.group_count
+    gamma, length = (
+        np.bincount(groups, determined, count),
+        np.bincount(groups, x[:size] ** 2, count),
+    )
+    decay = (gamma + 1e-3) / (length + 1e-9) * noise
+    decay = np.clip(decay, fit.decay / FASTEST_FALL, fit.decay * FASTEST_RISE)
+    return replace(fit, decay=np.clip(decay, LEAST_DECAY, MOST_DECAY), gain=_gain(fit.errors))
+
+
+def _gain(errors: Array) -> Array:
+    """Each output counts by the inverse of its error, as under Gaussian noise."""
+    spread = np.sqrt(np.nan_to_num(errors) + 1e-30)
+    gain = 1 / np.maximum(spread, spread.max() / GAIN_RANGE)
+    return gain / np.sqrt(np.mean(gain**2))
+
+
+def restart(fit: Fit, samples: loss.Samples, rules: Rules, lead: int = 200) -> Fit:
+    """The fit with start states for other windows, found from the first `lead` samples of each."""
+    s = fit.network.shape
+    us, ys = ([part[:lead] for part in samples.split(whole)] for whole in (samples.u, samples.y))
+    # A problem needs a shared variable: an output's bias, which a scale of zero holds still.
+    free = np.zeros(s.matrix, dtype=bool)
+    free[s.y.start, s.one] = True
+    frozen = Structure(s, free, fit.network.weights, np.zeros(s.matrix))
+    noise = np.nanmean(fit.errors) / sum(map(len, us))
+    objective = Objective(frozen, loss.Samples.of(us, ys, fit.gain), np.ones(1), 0.1 * noise)
+    start = np.zeros(1 + len(us) * s.states)
+    with np.errstate(over="ignore", invalid="ignore"):
+        end = descend(objective, start, Effort(30, tolerance=1e-4), rules.stop)
+    return replace(fit, x0=objective.split(end.x)[1], shift=None)

@@ -1,0 +1,81 @@
+"""The linear system that a model is near an operating point."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag, solve_discrete_lyapunov
+
+from saddlewalk.arrays import Array
+
+NEGLIGIBLE = 0.005  # Hankel singular values are dropped while their sum is this share of the first
+
+
+@dataclass(frozen=True)
+class Linearization:
+    """x_next = A x + B du, dy = C x + D du, where du and dy are physical deviations from u and y."""
+
+    A: Array
+    B: Array
+    C: Array
+    D: Array
+    u: Array
+    y: Array
+    dt: float | None
+
+    @property
+    def poles(self) -> np.ndarray:
+        """The eigenvalues of A, the slowest first."""
+        poles = np.linalg.eigvals(self.A)
+        return poles[np.argsort(-np.abs(poles), kind="stable")]
+
+    @property
+    def gain(self) -> Array:
+        """The static gain, (outputs, inputs). An integrator makes it inf."""
+        try:
+            return self.response(np.zeros(1))[0].real
+        except np.linalg.LinAlgError:
+            return np.full(self.D.shape, np.inf)
+
+    def response(self, frequency: Array) -> np.ndarray:
+        """The frequency response, (frequencies, outputs, inputs), in Hz or else cycles a sample."""
+        z = np.exp(2j * np.pi * np.asarray(frequency) * (self.dt or 1.0))[:, None, None]
+        return self.C @ np.linalg.solve(z * np.eye(len(self.A)) - self.A, self.B[None]) + self.D
+
+
+def balanced(
+    a: Array, b: Array, c: Array, order: int | None, most: int
+) -> tuple[Array, Array, Array]:
+    """Balanced truncation (Moore 1981) to `order` states, or to as few as will do, up to `most`."""
+    if not len(a):
+        return a, b, c
+    # Gramians exist only for a stable system, so any other is discounted over time.
+    radius = np.abs(np.linalg.eigvals(a)).max()
+    stable = a / (1.001 * radius) if radius > 1 - 1e-9 else a
+    reach = _root(solve_discrete_lyapunov(stable, b @ b.T, method="bilinear"))
+    sight = _root(solve_discrete_lyapunov(stable.T, c.T @ c, method="bilinear"))
+    left, values, right = np.linalg.svd(sight.T @ reach)
+    if order is None:
+        # Near an integrator the first value dwarfs those that shape the response.
+        first = values[0] if stable is a else 1e-4 * values[0]
+        order = min(int(np.sum(np.cumsum(values[::-1]) > NEGLIGIBLE * first)), most)
+    order = min(order, int(np.sum(values > 1e-12 * values[0])))
+    to_small = (sight @ left[:, :order] / np.sqrt(values[:order])).T
+    to_large = reach @ right[:order].T / np.sqrt(values[:order])
+    return to_small @ a @ to_large, to_small @ b, c @ to_large
+
+
+def _root(gramian: Array) -> Array:
+    values, vectors = np.linalg.eigh(gramian)
+    return vectors * np.sqrt(np.abs(values))
+
+
+def behind_delays(
+    a: Array, b: Array, c: Array, d: Array, delays: tuple[int, ...]
+) -> tuple[Array, Array, Array, Array]:
+    """The system with a shift register before each delayed input, oldest value first."""
+    shift = block_diag(*[np.eye(delay, k=1) for delay in delays])
+    enter = block_diag(*[np.eye(delay, 1, k=1 - delay) for delay in delays])
+    leave = block_diag(*[np.eye(1, delay) for delay in delays])
+    direct = np.diag(np.array(delays) == 0)
+    whole = np.block([[a, b @ leave], [np.zeros((len(shift), len(a))), shift]])
+    return whole, np.vstack([b @ direct, enter]), np.hstack([c, d @ leave]), d @ direct

@@ -1,0 +1,82 @@
+"""One network of a pool, with what is needed to find its state. Everything is in scaled units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from saddlewalk.arrays import Array
+from saddlewalk.dynamics import loss
+from saddlewalk.dynamics.jacobians import jacobians
+from saddlewalk.dynamics.kalman import Belief
+from saddlewalk.dynamics.network import Network, Structure
+from saddlewalk.model.start import StatePrior, most_likely_start
+
+BIAS_DRIFT = 0.05  # the variance that a step adds to the output bias, per unit of error variance
+
+
+@dataclass(frozen=True)
+class Noise:
+    """How far a network is from the measurements."""
+
+    error: Array  # (outputs,): the variance of its simulation error
+    measurement: Array  # (outputs,): the white part of that
+    process: Array  # (states, states): the covariance that the filter adds at each step
+
+
+@dataclass(frozen=True)
+class Member:
+    network: Network
+    prior: StatePrior
+    noise: Noise
+    settling: int  # steps on a held input that bring it to rest; 0 if it has no rest
+
+    def simulate(self, x0: Array, u: Array) -> Array:
+        return loss.outputs(self.network, x0, u)
+
+    def at_rest(self, u: Array) -> Array:
+        """The state after the input u, (inputs,), has been held for long."""
+        held = np.tile(u, (self.settling + 1, 1))
+        return loss.trajectory(self.network, self.prior.mean, held)[0][-1, self.network.shape.x]
+
+    def start(self, u: Array, y: Array) -> Array:
+        """The likeliest state at the first row, given the outputs y of the first rows."""
+        if np.isnan(y).all() or not self.network.shape.states:
+            return self.at_rest(u[0])
+        network, gain = self.network, self.noise.error**-0.5
+        fixed = np.zeros(network.shape.matrix, dtype=bool)
+        structure = Structure(network.shape, fixed, network.weights, network.weights)
+
+        def attempts(x: Array) -> tuple[loss.Run, loss.Samples]:
+            samples = loss.Samples.of([u[: len(y)]] * len(x), [y] * len(x), gain)
+            return loss.run(network, x, samples), samples
+
+        def misfit(x: Array) -> Array:
+            y_hat = attempts(x)[0].y_hat.reshape(len(x), *y.shape)
+            return 0.5 * np.sum(np.where(np.isnan(y), 0, gain * (y_hat - y)) ** 2, axis=(1, 2))
+
+        def slopes(x: Array) -> tuple[Array, Array]:
+            found = loss.derivatives(structure, *attempts(x), exact=False)
+            return found.by_start, found.own
+
+        return most_likely_start(self.prior, misfit, slopes)
+
+    def belief(self, x: Array, bias: bool) -> Belief:
+        """The filter's knowledge before any measurement, with or without a bias on the outputs."""
+        s = self.network.shape
+        covariance, process = np.zeros((2, s.y.stop, s.y.stop))
+        covariance[s.x, s.x], process[s.x, s.x] = self.prior.covariance, self.noise.process
+        if bias:
+            covariance[s.y, s.y] = np.diag(self.noise.error)
+            process[s.y, s.y] = BIAS_DRIFT * np.diag(self.noise.error)
+        mean = np.concatenate([x, np.zeros(s.outputs)])
+        return Belief(mean, covariance, process, self.noise.measurement)
+
+    def equilibrium(self, u: Array) -> Array:
+        """A state that the input u holds still, or as nearly as one can be; it may be unstable."""
+        x, states = self.at_rest(u), self.network.shape.x
+        for _ in range(20):
+            tape = loss.trajectory(self.network, x, np.tile(u, (2, 1)))[0]
+            slope = jacobians(self.network, tape)[0, states, states] - np.eye(len(x))
+            step = np.linalg.lstsq(slope, x - tape[1, states], rcond=1e-10)[0]
+            x = x + step / max(1.0, np.linalg.norm(step))
+        return x

@@ -1,0 +1,257 @@
+"""The fitted model. It is plain data, and it takes and gives physical values."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from saddlewalk.arrays import Array
+from saddlewalk.data.dataset import as_dataset, as_signals
+from saddlewalk.data.records import Channel, Dataset, Record
+from saddlewalk.dynamics import loss
+from saddlewalk.dynamics.jacobians import jacobians
+from saddlewalk.dynamics.kalman import track
+from saddlewalk.dynamics.network import Network, average
+from saddlewalk.dynamics.step import pack
+from saddlewalk.errors import DataError, ExtrapolationWarning, SaddlewalkError, whole_number
+from saddlewalk.files import FilePath
+from saddlewalk.model.linear import Linearization, balanced, behind_delays
+from saddlewalk.model.member import Member
+from saddlewalk.model.scaling import Scaling, delayed
+from saddlewalk.model.scores import Score, require_scores, score_record
+from saddlewalk.model.stepper import Stepper, one_sample
+from saddlewalk.model.summary import describe
+from saddlewalk.model.training import Training
+
+WARMUP = 50  # samples that set the start state of a scored record, unless it is short
+RANGE_MARGIN = 0.1  # how far past its training range, as a share of it, an input goes unremarked
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Model:
+    """The average of one or more small state-space networks, the best of them first."""
+
+    members: tuple[Member, ...]
+    inputs: tuple[Channel, ...]
+    outputs: tuple[Channel, ...]
+    dt: float | None
+    delays: tuple[int, ...]  # per input, in samples
+    u_scaling: Scaling
+    y_scaling: Scaling
+    band_floor: Array  # (outputs,): the scaled variance of the error that the spread leaves out
+    baseline: Member  # the linear model
+    training: Training
+
+    @property
+    def best(self) -> "Model":
+        """The best single network, for a small processor."""
+        return self._only(self.members[0], "single")
+
+    @property
+    def linear(self) -> "Model":
+        """The best linear model of the same data."""
+        return self._only(self.baseline, "linear")
+
+    @property
+    def network(self) -> Network:
+        """The whole pool as one block-diagonal network, from scaled, delayed u to scaled y."""
+        return average([member.network for member in self.members])
+
+    def simulate(self, u: Any, y_start: Any = None) -> Array:
+        """A free run, (time, outputs).
+
+        The start state is estimated from `y_start`, the outputs of the first rows. Without it
+        the model starts at rest under the first input.
+        """
+        return self.run(self._record(u, y_start))
+
+    def band(self, u: Any, y_start: Any = None, level: float = 0.95) -> tuple[Array, Array]:
+        """The lower and upper edge of a band about the free run that should hold `level` of y."""
+        if not 0 < level < 1:
+            raise SaddlewalkError(f"level must lie between 0 and 1, not {level}")
+        return self.run_band(self._record(u, y_start), level)
+
+    def predict(self, u: Any, y: Any, horizon: int = 1, bias: bool = False) -> Array:
+        """Each output predicted from all of u and from y up to `horizon` samples before it."""
+        record = self._record(u, y)
+        if len(record.y) != len(record):
+            raise DataError(f"u has {len(record):,} rows, but y has {len(record.y):,}")
+        return self._filter(record, horizon, bias)
+
+    def stepper(self, u: ArrayLike | None = None, bias: bool = False) -> Stepper:
+        """The model for use in a loop, at rest under `u` (default: the training mean).
+
+        With `bias` the filter also tracks an offset on each output, as offset-free control needs.
+        """
+        return Stepper(self, u, bias)
+
+    def score(
+        self,
+        u: Any,
+        y: Any,
+        warmup: int | None = None,
+        horizon: int | None = None,
+        resample: bool = False,
+    ) -> list[Score]:
+        """RMSE and fit per record and output: of a free run, or of predictions `horizon` ahead.
+
+        The first `warmup` samples of each record set the start state, and are not scored. A free
+        run of an unstable plant diverges, so there the default is a short horizon.
+        """
+        return self.score_dataset(self.dataset(u, y, resample), warmup, horizon)
+
+    def linearize(
+        self, u: ArrayLike | None = None, x: ArrayLike | None = None, order: int | None = None
+    ) -> Linearization:
+        """The linear system about the input u (default: the training mean) and its equilibrium.
+
+        `x`, such as a stepper's `state`, takes the equilibrium's place. A pool is reduced to
+        `order` states, by default to as few as keep its response. Delays add states to those.
+        """
+        network = self.network
+        s, scale_u, scale_y = network.shape, self.u_scaling.scale, self.y_scaling.scale[:, None]
+        held = self.u_scaling.offset if u is None else one_sample(u, s.inputs, "u")
+        scaled = self.u_scaling.to_scaled(held)
+        if x is None:
+            state = np.concatenate([member.equilibrium(scaled) for member in self.members])
+        else:
+            state = one_sample(x, s.states + sum(self.delays), "x")[s.x]
+        tape, y = loss.trajectory(network, state, scaled[None])
+        slopes = jacobians(network, tape)[0]
+        a, b, c = slopes[s.x, s.x], slopes[s.x, s.u], slopes[s.y, s.x]
+        if order is not None or len(self.members) > 1:
+            most = 2 * max(member.network.shape.states for member in self.members)
+            a, b, c = balanced(a, b, c, order and whole_number(order, "order"), most)
+        d = scale_y * slopes[s.y, s.u] / scale_u
+        matrices = behind_delays(a, b / scale_u, scale_y * c, d, self.delays)
+        return Linearization(*matrices, held, self.y_scaling.to_physical(y[0]), self.dt)
+
+    def summary(self) -> str:
+        """What the model is, how well it did on held-out data, and what to know about it."""
+        return describe(self)
+
+    def save(self, path: FilePath) -> None:
+        """Write the model as JSON. An existing file is replaced only once the new one is whole."""
+        from saddlewalk.model.storage import save
+
+        save(self, path)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def dataset(self, u: Any, y: Any = None, resample: bool = False) -> Dataset:
+        """Data checked against the model's channels and sample time, and cut at its gaps."""
+        return as_dataset(
+            u, y, self.dt, inputs=self.inputs, outputs=self.outputs, resample=resample
+        )
+
+    def warmup(self, record: Record, given: int | None = None) -> int:
+        """How many of a record's first outputs set its start state."""
+        if given is not None:
+            return whole_number(given, "warmup")
+        return min(WARMUP + max(self.delays), len(record) // 4)
+
+    def run(self, record: Record) -> Array:
+        """`simulate` for a record whose y holds just the rows that set the start state."""
+        total = np.zeros((len(record), len(self.outputs)))
+        for y_hat in self._member_runs(record):
+            total += y_hat
+        return self.y_scaling.to_physical(total / len(self.members))
+
+    def run_band(self, record: Record, level: float = 0.95) -> tuple[Array, Array]:
+        """`band` for such a record."""
+        mean = square = np.zeros(())
+        for y_hat in self._member_runs(record):
+            mean, square = mean + y_hat / len(self.members), square + y_hat**2 / len(self.members)
+        variance = np.maximum(square - mean**2, 0) + self.band_floor
+        width = NormalDist().inv_cdf(0.5 + level / 2) * np.sqrt(variance)
+        return self.y_scaling.to_physical(mean - width), self.y_scaling.to_physical(mean + width)
+
+    def score_dataset(
+        self, dataset: Dataset, warmup: int | None = None, horizon: int | None = None
+    ) -> list[Score]:
+        """`score` for what `dataset` gave."""
+        if horizon is None and self.training.plant == "unstable" and self.training.held_out:
+            horizon = max((self.training.held_out.horizon or 0) // 4, 1)
+        scores: list[Score] = []
+        for record in dataset.records:
+            first = self.warmup(record, warmup)
+            if horizon is None:
+                y_hat = self.run(Record(record.u, record.y[:first]))
+            else:
+                y_hat = self._filter(record, horizon, bias=False)
+            scores += score_record(
+                record.name, self.outputs, record.y[first:], y_hat[first:], horizon
+            )
+        return require_scores(scores)
+
+    def _record(self, u: Any, y_start: Any) -> Record:
+        dataset = self.dataset(u)
+        record, origin = dataset.records[0], dataset.records[0].origin
+        assert origin is not None
+        if len(dataset.records) > 1 or len(record) != origin.table_rows:
+            cause = "; ".join(dataset.notes) or "it holds several"
+            raise DataError(f"u must be one unbroken, evenly sampled record ({cause})")
+        if y_start is None or not np.size(y_start):
+            return Record(record.u, record.y[:0])
+        y = as_signals(y_start, self.outputs, "y_start")
+        if len(y) > len(record):
+            raise DataError(f"u has {len(record):,} rows, but the outputs have {len(y):,}")
+        return Record(record.u, y)
+
+    def _scaled(self, record: Record) -> tuple[Array, Array]:
+        self._warn_outside_range(record.u)
+        u = delayed(self.u_scaling.to_scaled(record.u), self.delays)
+        return u, self.y_scaling.to_scaled(record.y)
+
+    def _member_runs(self, record: Record) -> Iterator[Array]:
+        if self.training.plant == "unstable":
+            _warn("the plant is unstable, so a free run diverges; predict(u, y, horizon) does not")
+        u, y = self._scaled(record)
+        # The first outputs answer to inputs from before the record. If y goes on past them,
+        # the run proper starts there.
+        lag = max(self.delays) if not np.isnan(y[max(self.delays) :]).all() else 0
+        for member in self.members:
+            y_hat = member.simulate(member.start(u[lag:], y[lag:]), u[lag:])
+            if lag:
+                y_hat = np.vstack([member.simulate(member.start(u, y[:lag]), u[:lag]), y_hat])
+            yield y_hat
+
+    def _filter(self, record: Record, horizon: int, bias: bool) -> Array:
+        horizon = min(whole_number(horizon, "horizon", least=1), len(record))
+        u, y = self._scaled(record)
+        total, y_hat = np.zeros(y.shape), np.empty(y.shape)
+        for member in self.members:
+            belief = member.belief(member.at_rest(u[0]), bias)
+            track(pack(member.network), belief, u, y, horizon, y_hat, True)
+            total += y_hat
+        return self.y_scaling.to_physical(total / len(self.members))
+
+    def _warn_outside_range(self, u: Array) -> None:
+        seen = zip(self.inputs, u.T, self.u_scaling.low, self.u_scaling.high, strict=True)
+        for channel, values, low, high in seen:
+            least, most, margin = values.min(), values.max(), RANGE_MARGIN * (high - low)
+            outside = least < low - margin or most > high + margin
+            if outside and (channel.name not in self.training.idle_inputs or low == high):
+                _warn(
+                    f"{channel.name!r} runs from {least:.4g} to {most:.4g}, outside its training "
+                    f"range of {low:.4g} to {high:.4g}"
+                )
+
+    def _only(self, member: Member, kind: str) -> "Model":
+        """A model of one network, with that network's own held-out error."""
+        held = self.training.held_out
+        floor = member.noise.error
+        if held is not None:
+            held = replace(held, model=getattr(held, kind), single=getattr(held, kind))
+            floor = np.maximum(floor, (np.array(held.model) / self.y_scaling.scale) ** 2)
+        training = replace(self.training, held_out=held)
+        return replace(self, members=(member,), band_floor=floor, training=training)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ExtrapolationWarning, stacklevel=2)

@@ -1,0 +1,53 @@
+"""What a fit found out, kept with the model as plain data."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Plant = Literal["stable", "integrating", "unstable"]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """RMSE per output, in the user's units, on samples that the scored weights were not fitted to."""
+
+    samples: int
+    model: tuple[float, ...]
+    single: tuple[float, ...]  # of the best network alone
+    linear: tuple[float, ...]
+    mean: tuple[float, ...]  # of a constant: the mean of the other samples
+    horizon: int | None = None  # the longest run from a fitted start state; None for a free run
+    refitted: bool = True  # whether the final weights were then fitted to all samples
+
+
+@dataclass(frozen=True)
+class Minimum:
+    """A minimum of the training loss. Errors are RMS over the scaled outputs."""
+
+    value: float  # the loss with its weight decay
+    training_error: float
+    validation_error: float | None
+    curvature: float | None  # the Hessian's lowest eigenvalue, where it was computed
+    move: str
+
+
+@dataclass(frozen=True)
+class Saddle:
+    value: float
+    ends: tuple[int, int]  # indices of the minima
+
+
+@dataclass(frozen=True)
+class Training:
+    """The data, the verdict, and the landscape of the chosen structure, best minimum first."""
+
+    samples: int
+    records: int
+    seed: int
+    plant: Plant = "stable"
+    memory: float | None = None  # samples until a disturbance fades to 5%; None if it never does
+    held_out: HeldOut | None = None
+    idle_inputs: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    moves: tuple[tuple[str, int], ...] = ()  # each move's name, and how often it ran
+    minima: tuple[Minimum, ...] = ()
+    saddles: tuple[Saddle, ...] = ()
