@@ -21,9 +21,7 @@ ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that `
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Logs, one run each.")]
 Inputs = Annotated[
     list[str] | None,
-    typer.Option(
-        "-u", "--input", metavar="NAME", help="Input columns, if not named as in the fit."
-    ),
+    typer.Option("-u", "--input", metavar="NAME", help="Input columns, if named otherwise."),
 ]
 Outputs = Annotated[
     list[str] | None,

@@ -14,17 +14,18 @@ Result = TypeVar("Result")
 
 # Fused multiply-adds are allowed, but sums keep their order and NaN keeps its meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
-_PRIVATE: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_OPTIONS["no_cfunc_wrapper"] = True  # Wrappers that nothing calls would cost compile time.
+_PRIVATE = _OPTIONS | {"no_cpython_wrapper": True}
 
 # A piece of a kernel, called from compiled code alone.
-part: Callable[..., Any] = njit(**_OPTIONS, **_PRIVATE)
+part: Callable[..., Any] = njit(**_PRIVATE)
 # A piece that runs at every time step. It allocates nothing, so its arrays need no counting.
-inner: Callable[..., Any] = njit(**_OPTIONS, **_PRIVATE, forceinline=True, _nrt=False)
+inner: Callable[..., Any] = njit(**_PRIVATE | {"forceinline": True, "_nrt": False})
 
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile a function that Python calls, and keep the machine code on disk."""
-    compiled = njit(**_OPTIONS, no_cfunc_wrapper=True)(function)
+    compiled = njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # Neither the package's folder nor the user's cache is writable.
         compiled.enable_caching()
 

@@ -47,7 +47,7 @@ def cut_chunks(lengths: Sequence[int]) -> list[Chunk]:
 
 @dataclass(frozen=True)
 class Samples:
-    """Records laid end to end. The loss is the sum of (gain * (y_hat - y))^2 / 2 where y is known."""
+    """Records end to end. The loss sums (gain * (y_hat - y))^2 / 2 where y is known."""
 
     u: Array  # (time, inputs)
     y: Array  # (time, outputs), NaN where not measured

@@ -90,7 +90,7 @@ def backward(
     adjoints: Array,
     gradient: Array,
 ) -> None:
-    """Add to the weight matrix's gradient, moving each adjoint from its piece's end to its start."""
+    """Add to the weights' gradient, moving each adjoint from its piece's end to its start."""
     for piece in range(len(starts)):
         first, last = edges[piece], edges[piece + 1]
         tape, residuals = replay(net, starts[piece], u[first:last], y[first:last], gain)

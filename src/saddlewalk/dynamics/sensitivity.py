@@ -20,6 +20,7 @@ with Q by x twice, R by x and theta, and D by theta twice. It is gathered as `ha
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from saddlewalk.arrays import Array, Indices
 from saddlewalk.dynamics.blas import add_gram, add_product
@@ -34,8 +35,8 @@ BLOCK = 128  # rows per BLAS call: enough for its full speed, few enough to stay
 class Slots(NamedTuple):
     """Where each free weight sits. Unsigned, so that indexing needs no check for negatives."""
 
-    rows: Indices
-    columns: Indices
+    rows: NDArray[np.uint64]
+    columns: NDArray[np.uint64]
     scale: Array
 
 
@@ -176,9 +177,9 @@ def add_second_order(
             own[p] = left[slots.rows[p]] * right[slots.columns[p]]
         for m in range(n):
             propagate(product, k * n + m, 1.0, by_state, own, half_q, m, history, k * n)
-        for p in on_state:  # A weight that multiplies a state.
-            row = k * n + np.int64(slots.columns[p])
-            product[row, p] += slots.scale[p] * cotangent[k, slots.rows[p]]
+        for q in on_state:  # A weight that multiplies a state.
+            row = k * n + np.int64(slots.columns[q])
+            product[row, q] += slots.scale[q] * cotangent[k, slots.rows[q]]
     if n:
         add_product(half, history, product, steps * n)
     add_product(d, tape, mixed, steps)

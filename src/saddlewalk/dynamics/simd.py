@@ -59,12 +59,14 @@ load = _loader(Vector(LANES))
 load_wide = _loader(Vector(WIDE))
 
 
-@intrinsic
-def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _pointer(context, builder, signature, args, vector), align=8)
 
     return types.void(array, index, vector), emit
+
+
+store: Any = intrinsic(_store)
 
 
 def _lanewise(instruction: Callable[[Any, Any, Any], Any]) -> Any:

@@ -120,5 +120,5 @@ def _checked_bounds(bounds: Any) -> tuple[float, float] | None:
         case (Real() as inward, Real() as outward) if float(inward) > 0 and float(outward) >= 1:
             return float(inward), float(outward)
     raise SaddlewalkError(
-        f"weight_bounds must be two limits, the first above 0 and the second 1 or more, not {bounds!r}"
+        f"weight_bounds must be two limits, one above 0 and one of 1 or more, not {bounds!r}"
     )

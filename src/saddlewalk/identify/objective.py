@@ -21,7 +21,7 @@ PROBE = 0.1  # the share of a step at which the residuals' second derivative is 
 
 @dataclass
 class Objective:
-    """(the simulation loss + the weight decay) per measured value, over x = [theta; start states]."""
+    """The simulation loss per measured value, plus weight decay, over x = [theta; start states]."""
 
     structure: Structure
     samples: loss.Samples
@@ -87,7 +87,7 @@ class Objective:
         if not np.isfinite(arrow.own).all():
             return np.full_like(arrow.shared, np.nan)
         followed = np.linalg.pinv(arrow.own, hermitian=True) @ arrow.cross
-        return arrow.shared - np.tensordot(arrow.cross, followed, [(0, 1), (0, 1)])
+        return arrow.shared - np.tensordot(arrow.cross, followed, ((0, 1), (0, 1)))
 
     def symmetries(self, x: Array) -> Array:
         """The direction in which each plane rotation of the states moves x."""

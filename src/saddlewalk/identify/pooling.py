@@ -71,7 +71,7 @@ def refit(
     while len(stages[0]) > 6 * len(study):
         stages.insert(0, whole.sample(len(stages[0]) // 4))
     reached = study
-    for i, windows in enumerate(stages):
+    for windows in stages:
         if budget.runner.stop():
             break
         share = work / len(stages) / len(fits)

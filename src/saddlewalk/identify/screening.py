@@ -21,7 +21,7 @@ def require_usable(dataset: Dataset) -> None:
             raise DataError(f"{len(channels):,} {kind} are too many: the limit is {MOST_CHANNELS}")
     for i, channel in enumerate(dataset.outputs):
         columns = [record.y[:, i] for record in dataset.records]
-        measured = sum(np.count_nonzero(~np.isnan(column)) for column in columns)
+        measured = sum(int(np.sum(~np.isnan(column))) for column in columns)
         if measured < FEWEST_SAMPLES:
             raise DataError(
                 f"too few rows: {channel.name!r} has {counted(measured, 'value')}, "
@@ -95,7 +95,7 @@ def excitation_notes(records: tuple[Record, ...], inputs: tuple[Channel, ...]) -
     notes = []
     longest = max(records, key=len).u[:ENOUGH]
     for i, channel in enumerate(inputs):
-        changes = sum(np.count_nonzero(np.diff(record.u[:, i])) for record in records)
+        changes = sum(int(np.count_nonzero(np.diff(record.u[:, i]))) for record in records)
         if not changes and len({record.u[0, i] for record in records}) == 1:
             fault = "it is constant, so its effect is unknown"
         elif changes <= 2:

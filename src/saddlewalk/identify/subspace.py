@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from saddlewalk.arrays import Array
+from saddlewalk.arrays import Array, Indices
 from saddlewalk.dynamics.loss import Samples
 from saddlewalk.dynamics.network import Network, Shape
 
@@ -35,7 +35,7 @@ class Subspace:
 
 
 def subspace(samples: Samples, horizon: int, stride: int = 1) -> Subspace | None:
-    """From `horizon` past and future values, `stride` samples apart. None if records are too short."""
+    """From `horizon` past and future values, `stride` apart. None if the records are too short."""
     span, inputs = horizon * stride, samples.u.shape[1]
     edges = np.cumsum([0, *samples.lengths])
     windows = np.maximum(np.array(samples.lengths) - 2 * span, 0)
@@ -49,7 +49,7 @@ def subspace(samples: Samples, horizon: int, stride: int = 1) -> Subspace | None
     # Each value is the mean of its stride, so that nothing between two of them is lost.
     sums = np.vstack([np.zeros(signals.shape[1]), np.cumsum(signals, axis=0)])
 
-    def window(first: Array) -> Array:
+    def window(first: Indices) -> Array:
         return np.diff(sums[first[:, None] + stride * np.arange(horizon + 1)], axis=1) / stride
 
     past, later = (window(now - span + shift).reshape(len(now), -1) for shift in (0, 1))

@@ -1,6 +1,7 @@
 """The stretches of the scaled records that a stage trains on, and the blocks that it holds out."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +48,7 @@ class Windows:
         spans = []
         for record, first, last in self.spans:
             edges = np.linspace(first, last, -(-(last - first) // longest) + 1).astype(int).tolist()
-            spans += [Window(record, *pair) for pair in zip(edges, edges[1:], strict=False)]
+            spans += [Window(record, *pair) for pair in pairwise(edges)]
         return replace(self, spans=tuple(spans))
 
     def sample(self, size: int) -> "Windows":
@@ -95,7 +96,7 @@ class Windows:
 def blocks(count: int) -> list[Block]:
     """`LAST`, and count - 1 blocks that share out the rest after a lead that sets the state."""
     edges = np.linspace(0.02, LAST[0], count).tolist()
-    return [LAST, *zip(edges, edges[1:], strict=False)]
+    return [LAST, *pairwise(edges)]
 
 
 def hold_out(samples: Samples, block: Block) -> tuple[Samples, Array]:

@@ -12,7 +12,7 @@ NEGLIGIBLE = 0.005  # Hankel singular values are dropped while their sum is this
 
 @dataclass(frozen=True)
 class Linearization:
-    """x_next = A x + B du, dy = C x + D du, where du and dy are physical deviations from u and y."""
+    """x_next = A x + B du, dy = C x + D du, with du and dy physical deviations from u and y."""
 
     A: Array
     B: Array

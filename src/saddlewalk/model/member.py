@@ -78,5 +78,5 @@ class Member:
             tape = loss.trajectory(self.network, x, np.tile(u, (2, 1)))[0]
             slope = jacobians(self.network, tape)[0, states, states] - np.eye(len(x))
             step = np.linalg.lstsq(slope, x - tape[1, states], rcond=1e-10)[0]
-            x = x + step / max(1.0, np.linalg.norm(step))
+            x = x + step / max(1.0, float(np.linalg.norm(step)))
         return x

@@ -39,7 +39,7 @@ class Scaling:
 
 
 def delayed(u: Array, delays: tuple[int, ...]) -> Array:
-    """Each input later by its delay. Before the record, an input is taken to hold its first value."""
+    """Each input later by its delay. Before the record, it is taken to hold its first value."""
     if not any(delays):
         return u
     late = np.empty_like(u)

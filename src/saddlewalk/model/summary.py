@@ -79,9 +79,8 @@ def _held_out(model: "Model", held: HeldOut) -> list[str]:
     lines = [f"RMSE of {run} on {counted(held.samples, 'held-out sample')}:"]
     for i, channel in enumerate(model.outputs):
         error = f"{held.model[i]:.4g} {channel.unit}".strip()
-        lines.append(
-            f"  {channel.name}: {error} (linear model {held.linear[i]:.4g}, mean {held.mean[i]:.4g})"
-        )
+        rivals = f"linear model {held.linear[i]:.4g}, mean {held.mean[i]:.4g}"
+        lines.append(f"  {channel.name}: {error} ({rivals})")
     lines.append(
         "Those samples also steered the choice of model, which was then refitted on everything."
         if held.refitted

@@ -8,7 +8,7 @@ Plant = Literal["stable", "integrating", "unstable"]
 
 @dataclass(frozen=True)
 class HeldOut:
-    """RMSE per output, in the user's units, on samples that the scored weights were not fitted to."""
+    """RMSE per output, in its unit, on samples that the scored weights were not fitted to."""
 
     samples: int
     model: tuple[float, ...]
