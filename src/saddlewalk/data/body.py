@@ -80,12 +80,16 @@ def _empty_rows(batch: Batch) -> Mask:
     empty = np.ones(len(batch[0]), dtype=bool)
     for cells in batch:
         if empty.any():
-            empty &= pc.binary_length(pc.ascii_trim_whitespace(cells)).to_numpy() == 0
+            blank = pc.ascii_is_space(cells).to_numpy(zero_copy_only=False)
+            empty &= blank | (pc.binary_length(cells).to_numpy() == 0)
     return empty
 
 
 def _without_remarks(batch: Batch, block: Block, header: Header, remarks: list[str]) -> Batch:
     """Move comments, footers and repeated headers from a batch to `remarks`."""
+    least, greatest = (cell.as_py() or "" for cell in pc.min_max(batch[0]).values())
+    if least[:1].isdigit() and greatest[:1] in "0123456789":  # far quicker than the pattern below
+        return batch
     wordy = np.flatnonzero(~matching(batch[0], r"^\s*[-+]?[.,]?[0-9]"))
     if not len(wordy):
         return batch

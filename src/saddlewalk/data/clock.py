@@ -49,13 +49,19 @@ def read_clock(time: Array) -> Clock:
         if len(time) == 1:
             return Clock((Run(slice(0, 1) if order is None else order),), None, notes=tuple(notes))
         raise DataError("the time never advances")
+    if steps.max() <= (1 + JITTER) * steps.min():  # the usual case, in few passes
+        whole = Run(slice(0, len(time)) if order is None else order)
+        return Clock((whole,), _mean_step(steps, 1), notes=tuple(notes))
     ratio = _in_usual_steps(steps)
     bridged = (ratio > 0) & (ratio < LONG_HOLE)
     regular = np.abs(ratio - 1) <= JITTER
     irregular = np.count_nonzero(bridged & ~regular)
     even = bool(irregular <= max(2, RARE * len(steps)))
     breaks = (ratio < 0) | (ratio >= (HOLE if even else LONG_HOLE))
-    dt = _mean_step(steps, regular) if even else float(f"{np.median(steps[bridged]):.3g}")
+    stretches = 1 + int(np.count_nonzero(regular[1:] & ~regular[:-1]))
+    dt = (
+        _mean_step(steps[regular], stretches) if even else float(f"{np.median(steps[bridged]):.3g}")
+    )
     # Of rows with one stamp the last counts. At the start of a run the first is kept too, as the
     # sample before: step tests log the rest state and the step at the same instant.
     repeated = (ratio >= 0) & (ratio < 0.5) & even
@@ -142,12 +148,10 @@ def _is_rounded(steps: Array) -> bool:
     return bool(whole and len(turns) >= 3 and np.ptp(turns) <= 1)
 
 
-def _mean_step(steps: Array, regular: Mask) -> float:
-    """The mean regular step, in as few digits as the scatter of the stamps leaves open."""
-    chosen = steps[regular]
-    mean = float(chosen.mean())
-    # Jitter cancels in the sum, but for the two ends of each stretch.
-    stretches = 1 + np.count_nonzero(regular[1:] & ~regular[:-1])
-    doubt = max(2 * float(chosen.std()) * np.sqrt(stretches) / len(chosen), 1e-13 * mean)
+def _mean_step(steps: Array, stretches: int) -> float:
+    """The mean step, in as few digits as the scatter of the stamps leaves open."""
+    mean = float(steps.mean())
+    # Jitter cancels in the sum, but for the two ends of each stretch of steps.
+    doubt = max(2 * float(steps.std()) * np.sqrt(stretches) / len(steps), 1e-13 * mean)
     candidates = (float(f"{mean:.{digits}g}") for digits in range(1, 18))
     return next(dt for dt in candidates if abs(dt - mean) <= doubt)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from saddlewalk.arrays import Mask
 from saddlewalk.errors import DataError
@@ -40,7 +40,7 @@ def listing(names: Iterable[object]) -> str:
     return ", ".join(shown[:MOST_LISTED]) + more
 
 
-def counted(number: int, noun: str) -> str:
+def counted(number: SupportsIndex, noun: str) -> str:
     """'1 gap', '2 gaps'."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

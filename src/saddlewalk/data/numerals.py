@@ -19,7 +19,7 @@ _SWITCH = {"true": 1.0, "on": 1.0, "yes": 1.0, "false": 0.0, "off": 0.0, "no": 0
 def spread(cells: pa.Array, count: int = 200) -> list[str]:
     """A few cells from all over a column."""
     places = np.linspace(0, len(cells) - 1, min(count, len(cells))).astype(np.int64)
-    return cells.take(places).to_pylist()
+    return [cells[place].as_py() for place in places]
 
 
 def matching(cells: pa.Array, pattern: str) -> Mask:
@@ -49,11 +49,13 @@ def plain_numbers(cells: pa.Array, mark: str | None) -> Array | None:
         cells, few = pc.ascii_trim_whitespace(cells), pc.ascii_trim_whitespace(few)
     if not matching(few, f"{_PLAIN}|^(?i:nan)?$").all():
         return None  # A failing cast is slow, so a few cells are looked at first.
-    empty = pc.equal(pc.binary_length(cells), 0)
+    # Marking the empty cells as null leaves the characters where they are.
+    filled = pc.not_equal(pc.binary_length(cells), 0)
+    if filled.false_count and not cells.offset:
+        buffers = [filled.buffers()[1], *cells.buffers()[1:]]
+        cells = pa.Array.from_buffers(pa.string(), len(cells), buffers)
     try:
-        return pc.cast(
-            pc.if_else(empty, "nan", cells) if empty.true_count else cells, "f8"
-        ).to_numpy()
+        return pc.cast(cells, "f8").to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
 
@@ -84,8 +86,10 @@ def any_numbers(cells: pa.Array, mark: str | None, unreadable: list[str]) -> Arr
 
 def settle(column: Column, mark: str | None, unreadable: list[str]) -> None:
     """Convert a column of text that, seen whole, holds switches, quantities or a few numbers."""
-    cells = column.values = pc.utf8_trim_whitespace(column.values)
-    sample = spread(cells.filter(pc.not_equal(cells, "")))
+    cells = column.values = pc.ascii_trim_whitespace(column.values)
+    sample = spread(cells)
+    if not all(sample):
+        sample = spread(cells.filter(pc.not_equal(cells, "")))
     sample = [cell for cell in sample if kind(cell) != Kind.MISSING]
     kinds = [kind(cell) for cell in sample]
     if sample and all(cell.lower() in _SWITCH for cell in sample):

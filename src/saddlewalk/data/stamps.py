@@ -66,7 +66,7 @@ def _convert(column: Column, day_first: bool | None, notes: list[str]) -> None:
     days = parts.field("date").dictionary_encode()
     texts, codes = days.dictionary.to_pylist(), days.indices.to_numpy()
     if not any(_day(text, first) for text in texts[:100] for first in (True, False)):
-        if np.isnan(second).all() and (fraction.any() or np.nanmax(hour) > 24):
+        if np.isnan(second).all() and (fraction.any() or (hour > 24).any()):
             seconds, period = 60 * hour + minute + fraction, 3600.0  # A spreadsheet's mm:ss.0
         else:
             period = DAY

@@ -54,7 +54,9 @@ def _encoding(path: Path) -> str:
 
 def _visible(text: str) -> str:
     """Without the padding of fixed-width exports, and the marks left by joining files."""
-    return text.replace("\0", "").replace("\x1a", "").replace("\ufeff", "")
+    for mark in "\0\x1a\ufeff":
+        text = text.replace(mark, "") if mark in text else text  # The search is far quicker.
+    return text
 
 
 def _separator(lines: list[str], decimal: str | None) -> str:
@@ -151,6 +153,8 @@ def _batches(text: str, file: TextIO, separator: str, width: int) -> Iterator[Ba
 
 def _split_quickly(text: str, separator: str, width: int) -> Batch | None:
     """Split with Arrow, which takes only rows of one length; None if they are not."""
+    if separator == SPACES and '""' in text:
+        return None
     if separator == SPACES:
         separator = "\t"
         text = "\n".join(["\t".join(_words(line)) for line in text.split("\n")])
@@ -159,16 +163,21 @@ def _split_quickly(text: str, separator: str, width: int) -> Batch | None:
     names = [str(column) for column in range(width)]
     try:
         table = pyarrow.csv.read_csv(
-            io.BytesIO(text.encode()),
+            pa.BufferReader(text.encode()),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
             pyarrow.csv.ParseOptions(delimiter=separator),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+            ),
         )
     except pa.ArrowInvalid:
         return None
     if '"' in text and table.num_rows < text.count("\n"):
         return None  # A stray quote may have swallowed rows.
-    return [column.combine_chunks() for column in table.columns]
+    return [
+        column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        for column in table.columns
+    ]
 
 
 def _split(text: str, separator: str, width: int) -> Batch:

@@ -96,7 +96,7 @@ def _likeliest(columns: list[Column], counter: Column | None) -> Column | None:
             shuffled = min(forward, back) > (forward + back) / 4
             is_clock = not shuffled or is_stamp or _is_even(np.diff(np.sort(np.cumsum(steps))))
         elif rank and column.name != "T":
-            is_clock = forward > 0.9 * len(steps)
+            is_clock = bool(forward > 0.9 * len(steps))
         else:
             is_clock = _is_even(steps)
         if is_clock:

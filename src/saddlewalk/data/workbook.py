@@ -21,12 +21,13 @@ def read_workbook(path: Path, sheet: str | int | None, decimal: str | None) -> R
     if zipfile.is_zipfile(path):
         _check_span(path)
     with path.open("rb") as file:
-        book = python_calamine.CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+        book = python_calamine.load_workbook(file)
     names = book.sheet_names
     tables = {}
     for name in names if sheet is None else [names[find(names, sheet, "sheet")]]:
         try:
-            tables[name] = _read_sheet(book.get_sheet_by_name(name).to_python(), decimal)
+            cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+            tables[name] = _read_sheet(cells, decimal)
         except DataError as error:
             if "no rows of numbers" not in str(error) or sheet is not None or len(names) == 1:
                 raise
