@@ -90,6 +90,10 @@ SPELLINGS = {
     "Rigol": "X,u,y,Start,Increment,\nSequence,Volt,Volt,-3.0e-01,1.0e-01\n" + rows("{k},{u},{y},"),
     "Tektronix MSO": "Model,MSO54\nHorizontal Units,s,s\nSample Interval,0.1,0.1\n"
     "Record Length,8,8\nVertical Units,V,V\n,,\nLabel,,\nTIME,u,y\n" + CSV,
+    "LeCroy": "LECROY,1234,Waveform\nSegments,1,Size\nTime,u,y\n" + CSV,
+    "sign apart": "t,u,y\n" + rows("{t},{u},+ {y}"),
+    "a clock for each signal": "t1,u,t2,y\n" + rows("{t},{u},{t},{y}"),
+    "a mode named like a total": "mode,t,u,y\n" + rows("max,{t},{u},{y}"),
     "time, tag, value": "Time,Tag,Value\n" + rows("{t},u,{u}\n{t},y,{y}"),
 }
 
@@ -180,6 +184,11 @@ def test_microseconds_since_boot(read):
 
 def test_a_temperature_or_a_ramp_is_no_clock(read):
     assert read("T,t,ramp\n" + rows("{y},{u},{t}")).attrs["dt"] is None
+
+
+def test_names_that_look_like_units(read):
+    assert list(read("Date,2024-03-12\nV,T\n" + rows("{u},{y}"))) == ["V", "T"]
+    assert list(read("V(out),I(R1)\n" + rows("{u},{y}"))) == ["V(out)", "I(R1)"]
 
 
 def test_time_options(read):

@@ -21,7 +21,7 @@ _TOTALS = r"(?i)^((grand )?(totals?|summe?|mean|average|avg|m(in|ax)(imum)?|std 
 
 def as_batch(rows: Sequence[Row], width: int) -> Batch:
     """Rows of any length as columns; short rows are padded."""
-    rows = [row for row in rows if len(row) > 1 or (row and row[0].strip())]
+    rows = [row for row in rows if len(row) > 1 or (row and (row[0].strip() or width == 1))]
     for row in rows:
         is_data = len(row) > width and kind(row[0]) != Kind.TEXT and not COMMENT.match(row[0])
         if is_data and any(kind(cell) == Kind.NUMBER for cell in row[width:]):
@@ -87,16 +87,22 @@ def _empty_rows(batch: Batch) -> Mask:
 
 def _without_remarks(batch: Batch, block: Block, header: Header, remarks: list[str]) -> Batch:
     """Move comments, footers and repeated headers from a batch to `remarks`."""
-    least, greatest = (cell.as_py() or "" for cell in pc.min_max(batch[0]).values())
+    # A label stands in the first column that is in use, or to the left of it.
+    margin = next(column for column, held in enumerate(block.kinds) if held != Kind.EMPTY)
+    first = pc.binary_join_element_wise(*batch[: margin + 1], "") if margin else batch[0]
+    least, greatest = (cell.as_py() or "" for cell in pc.min_max(first).values())
     if least[:1].isdigit() and greatest[:1] in "0123456789":  # far quicker than the pattern below
         return batch
-    wordy = np.flatnonzero(~matching(batch[0], r"^\s*[-+]?[.,]?[0-9]"))
+    wordy = np.flatnonzero(~matching(first, r"^\s*[-+]?[.,]?[0-9]"))
     if not len(wordy):
         return batch
-    first = pc.utf8_trim_whitespace(batch[0].take(wordy))
-    labelled = matching(first, f"{_TOTALS}|^(#|%|//|!|```)") & ~matching(first, f"^({MISSING})$")
-    if 0 in block.values:
-        labelled |= pc.is_in(first, pa.array(header.labels, pa.string())).to_numpy(False)
+    first = pc.utf8_trim_whitespace(first.take(wordy))
+    labelled = matching(first, "^(#|%|//|!|```)") & ~matching(first, f"^({MISSING})$")
+    totals = matching(first, _TOTALS)
+    if margin in block.values:
+        labelled |= totals | pc.is_in(first, pa.array(header.labels, pa.string())).to_numpy(False)
+    elif totals.any() and wordy[totals][0] >= len(batch[0]) - 5:  # Elsewhere "max" is a value.
+        labelled |= totals
     valueless = np.ones_like(labelled)
     for column in block.values:
         valueless &= ~matching(batch[column].take(wordy), r"^\s*[-+(]?[.,]?[0-9]")

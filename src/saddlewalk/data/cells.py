@@ -48,7 +48,7 @@ _NUMBER = {
 }
 _ATOM = (
     r"[pnu\u03bcmcdhkMG]?(V|A|W|Wh|N|Nm|Pa|J|Hz|g|m|l|L|bar|mol|rad|[Oo]hms?|\u03a9|VA|var)[23]?"
-    r"|[CFK%1-]|\u00b0 ?[CFK]?|(?i:deg(rees?)?[ _]?[cfk]?|volts?|amp(ere)?s?|watts?|rpm|psi[ag]?"
+    r"|[CFK%-]|\u00b0 ?[CFK]?|(?i:deg(rees?)?[ _]?[cfk]?|volts?|amp(ere)?s?|watts?|rpm|psi[ag]?"
     r"|pp[mb]|db|pct|percent|counts?|celsius|kelvin|met(er|re)s?|newtons?|gpm|lpm|lbf?|ft|in"
     r"|mol|%rh|ts|rn|sequence|strain|pu|v)"
 )
@@ -62,6 +62,7 @@ def tidy(cell: str) -> str:
 def to_number(cell: str, mark: str) -> float | None:
     """The value of a cell whose decimal mark is `mark`, or None."""
     text = unicodedata.normalize("NFKC", cell).strip(" \t\0").replace("\u2212", "-")
+    text = re.sub(r"^([-+]) +", r"\1", text)
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
     elif text.endswith("-"):

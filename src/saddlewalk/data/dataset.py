@@ -196,11 +196,13 @@ def _cut(
         if run.kept is not None:
             u, y, positions = u[run.kept], y[run.kept], np.cumsum(run.kept) - 1.0 + ~run.kept
         if new_dt and clock.dt:
-            stamps = clock.dt * np.arange(len(u), dtype=np.float64)
+            stamps: Array = clock.dt * np.arange(len(u), dtype=np.float64)
             if time is not None and not clock.even:
                 stamps = time[run.rows]
             u, y, moved = resampled(stamps, u, y, new_dt)
-            positions = moved if positions is None else positions * clock.dt / new_dt
+            positions = (
+                moved if positions is None else np.interp(positions, range(len(moved)), moved)
+            )
         records.append(Record(u, y, whole.name, Origin(table, len(whole), run.rows, positions)))
     if usable is not None and max(map(len, records), default=0) < min(2, len(whole)):
         raise DataError(f"no two rows in a row have every input: {notes[-1].partition(';')[0]}")

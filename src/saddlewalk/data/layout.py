@@ -170,12 +170,17 @@ def _names_and_units(table: list[list[str]], values: list[int]) -> tuple[list[st
         measured = any(kind(c) in (Kind.NUMBER, Kind.STAMP) and not c.isdecimal() for c in cells)
         return not measured, len(set(cells)), any(time_rank(*split_unit(c)) == 2 for c in cells)
 
-    units = max(table[1:], key=unit_share, default=[])
-    if units and unit_share(units) >= 0.5 and len(table) > 1:
+    # A row with a clock's name has only settings above it.
+    titles = [i for i, row in enumerate(table) if as_names(row)[2] and unit_share(row) < 0.5]
+    units = max(table[max(titles, default=0) + 1 :], key=unit_share, default=[])
+    if units and unit_share(units) >= 0.5:
         table = table[: table.index(units, 1)]
     else:
         units = []
     names = max(reversed(table), key=as_names)
+    is_letters = bool(units) and all(len(units[c]) == 1 and units[c].isalpha() for c in values)
+    if is_letters and as_names(units)[:2] > as_names(names)[:2] and not titles:
+        return units, []  # V, T and F are names as well as units.
     if not as_names(names)[0]:
         return [""] * len(names), units
     lower = table[table.index(names) + 1 :]

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -40,7 +41,8 @@ def read_text(path: Path, decimal: str | None) -> RawTable:
         above = _resplit(rows[: block.start], lines[:first], separator, width)
         header = read_header(above, block)
         batches = _batches("".join(lines[first:]), file, separator, len(header.names))
-        return read_body(batches, block, header, decimal)
+        with ThreadPoolExecutor(1) as pool:
+            return read_body(_ahead(batches, pool), block, header, decimal)
 
 
 def _encoding(path: Path) -> str:
@@ -149,6 +151,14 @@ def _batches(text: str, file: TextIO, separator: str, width: int) -> Iterator[Ba
         if text.strip():
             yield _split_quickly(text, separator, width) or _split(text, separator, width)
         text = ""
+
+
+def _ahead(batches: Iterator[Batch], pool: ThreadPoolExecutor) -> Iterator[Batch]:
+    """Split the next batch while this one is converted; Arrow does both without the GIL."""
+    coming = pool.submit(next, batches, None)
+    while batch := coming.result():
+        coming = pool.submit(next, batches, None)
+        yield batch
 
 
 def _split_quickly(text: str, separator: str, width: int) -> Batch | None:

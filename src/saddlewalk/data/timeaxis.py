@@ -74,7 +74,11 @@ def _steps(column: Column) -> Array:
 
 def _is_counter(column: Column) -> bool:
     is_named = _COUNTER.fullmatch(column.name.casefold()) or column.is_bare
-    if not is_named or not isinstance(column.values, np.ndarray):
+    if (
+        not is_named
+        or column.unit.casefold() in SECONDS
+        or not isinstance(column.values, np.ndarray)
+    ):
         return False
     steps = _steps(column)
     return len(steps) > 1 and np.mean(steps == 1) > 0.8 and bool((steps % 1 == 0).all())
@@ -85,7 +89,7 @@ def _likeliest(columns: list[Column], counter: Column | None) -> Column | None:
     for place, column in enumerate(columns):
         is_stamp = isinstance(column.values, pd.DatetimeIndex)
         rank = 2 if is_stamp else time_rank(column.name, column.unit)
-        is_bare = column.name.casefold() == "x" or column.is_bare
+        is_bare = column.is_bare or re.fullmatch(r"[xX]|t\d", column.name)
         if column is counter or not (rank or (is_bare and len(columns) > 1)):
             continue
         steps = _steps(column)
@@ -95,7 +99,7 @@ def _likeliest(columns: list[Column], counter: Column | None) -> Column | None:
         if rank == 2:
             shuffled = min(forward, back) > (forward + back) / 4
             is_clock = not shuffled or is_stamp or _is_even(np.diff(np.sort(np.cumsum(steps))))
-        elif rank and column.name != "T":
+        elif column.name == "t" or column.unit == "s" or "time" in column.name.casefold():
             is_clock = bool(forward > 0.9 * len(steps))
         else:
             is_clock = _is_even(steps)

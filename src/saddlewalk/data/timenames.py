@@ -37,8 +37,10 @@ def split_unit(label: str) -> tuple[str, str]:
     if not match:
         return label, ""
     name, unit = match[1], (match[2] or match[3] or match[4] or "").strip()
-    # output[0], u(k), y(t-1) and V(out) are names as they stand.
-    is_index = re.fullmatch(r"\d+([,:]\s*\d+)*|[ktn]([-+]\d+)?|in|out|", unit)
+    # output[0], u(k), y(t-1), V(out) and I(R1) are names as they stand.
+    is_index = re.fullmatch(
+        r"\d+([,:]\s*\d+)*|[ktn]([-+]\d+)?|in|out|[A-Za-z]+\d+(?<!m[23])|", unit
+    )
     if is_index and (not label[len(name)].isspace() or unit.isdecimal()):
         return label, ""
     return name, unit
@@ -56,8 +58,8 @@ def time_rank(name: str, unit: str) -> int:
         unit = unit or words[-1]
         words = words[: -2 if words[-2] == "in" else -1]
     timed = unit.casefold() in SECONDS
-    if words == ["t"]:  # It may be a temperature.
-        return 2 if timed else int(not unit)
+    if words == ["t"]:  # It may be a temperature, and so may T_s and T_min.
+        return 2 if timed and not name.startswith("T_") else int(timed or not unit)
     if _CLOCK.fullmatch(" ".join(words)):
         return 2
     return int(timed or any(re.fullmatch(_TIME, word) for word in words))
