@@ -7,7 +7,7 @@ point at which the objective is asked for is feasible.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 import numpy as np
@@ -143,6 +143,8 @@ class _Flow:
                     self.shift = shift * max(1 / 3, 1 - (2 * kept - 1) ** 3)
                     self.reach *= 2.0 if step.cut and reach == self.reach and kept > 0.5 else 1.0
                     self.x, self.value = trial, value
+                    if self.effort.backtrack and reach == self.reach:
+                        self._extend(steps, step)
                     return None
                 if self.effort.backtrack:
                     # The lowest point of the parabola through both values and the slope.
@@ -150,8 +152,20 @@ class _Flow:
                     share = 0.5 * fall / (value - here.value + fall) if value < np.inf else 0.4
                     reach = min(max(share, 0.1), 0.5) * float(np.linalg.norm(step.d))
                     continue
+            elif step is None and self.effort.backtrack:
+                shift = max(shift, -0.6 * steps.lowest_curvature())
             shift *= 2.0 ** (retry + 1)
         return Ending.CONVERGED
+
+    def _extend(self, steps: FreeSteps, step: Step) -> None:
+        """Go further along a step that fell almost in a straight line: a value is cheap."""
+        fall = -float(steps.here.gradient @ step.d)
+        bend = 1 - (steps.here.value - self.value) / fall
+        times = min(0.5 / max(bend, 0.125), self.reach / float(np.linalg.norm(step.d)))
+        if times > 1.8:
+            trial, value = self._try(steps, replace(step, d=times * step.d))
+            if value < self.value:
+                self.x, self.value = trial, value
 
     def _too_short(self, step: Step, here: Expansion) -> bool:
         if not self.effort.precision:

@@ -67,6 +67,8 @@ def approach(region: Region, x: Array, stopped: Callable[[], bool]) -> tuple[Arr
     x = region.clip(x)
     if region.constraints is None or not excess(region.constraints, x).any():
         return x, True
+    if (restored := region.restore(x)) is not None:  # implicit steps with dt as long as can be
+        return restored, True
     violation = Violation.around(region, x)
     end = descend(violation, x, APPROACH, stopped, watch=lambda _, here, __: here.value < NEAR**2)
     restored = region.restore(end.x)

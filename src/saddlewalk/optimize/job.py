@@ -19,6 +19,7 @@ from saddlewalk.optimize.work import Halt
 
 SOFT_MODES = 8  # how many of a minimum's modes are walked along
 POLISH_STEPS = 30
+SLIDES = 8
 PROBE = 0.02  # the stride that tests a direction whose curvature is not positive
 
 
@@ -30,14 +31,24 @@ class Known:
     points: Array  # (minima, variables)
     values: Array
 
-    def ahead(self, x: Array, here: Expansion, step: Step) -> int | None:
-        """The minimum that the model points at, both in place and in value, if there is one."""
+    def ahead(self, problem: Problem, x: Array, here: Expansion, step: Step) -> int | None:
+        """The known minimum that a descent is plainly running into, if there is one."""
         misses = np.square(self.points - (x + step.d)).sum(axis=1)
         nearest = int(misses.argmin())
         away, height = x - self.points[nearest], here.value - self.values[nearest]
+        if not height > 0:
+            return None
         if misses[nearest] < 0.3**2 * (away @ away) and 0.6 < step.promised / height < 1.5:
-            return self.keys[nearest]
-        return None
+            return self.keys[nearest]  # the model points at it, both in place and in value
+        # In one bowl, the cubic through both values and slopes gives the value half way.
+        steepness = step.pull @ away / height  # 2 for a parabola
+        if not 1.2 < steepness < 3.2 or misses[nearest] > away @ away:
+            return None
+        middle = region_of(problem, x).restore(x - 0.5 * away)
+        if middle is None:
+            return None
+        rise = (problem.value(middle) - self.values[nearest]) / height
+        return self.keys[nearest] if abs(rise - (0.5 - steepness / 8)) < 0.04 else None
 
 
 # A descent ends at a minimum, at the key of a known one, or nowhere.
@@ -82,9 +93,10 @@ class Job:
 
         def heads_for_known(x: Array, here: Expansion, step: Step) -> bool:
             nonlocal key
-            key = self.known.ahead(x, here, step) if self.known else None
+            key = self.known.ahead(self.problem, x, here, step) if self.known else None
             return key is not None
 
+        getattr(self.problem, "forget", bool)()
         end = descend(self.problem, x, effort or self.effort, self.stopped, None, heads_for_known)
         if not np.isfinite(end.value):
             return None
@@ -94,12 +106,14 @@ class Job:
         self.findings.minima.append(Minimum(end.x, end.value, end.ending))
         return self.findings.minima[-1]
 
-    def cross(self, x: Array, heading: Array, stride: float, epsilon: float | None = None) -> None:
+    def cross(
+        self, x: Array, heading: Array, stride: float, steer: bool, epsilon: float | None = None
+    ) -> None:
         """Walk from x to a saddle, then descend from `epsilon` away on both of its sides."""
         self.findings.walks += 1
-        top = Walker(self.problem, self.effort, self.stopped).walk(x, heading, stride)
+        top = Walker(self.problem, self.effort, self.stopped).walk(x, heading, stride, steer)
         if top.curvature is None:
-            if top.x is not x:
+            if top.beyond:
                 self.descend_from(top.x)
             return
         epsilon = epsilon or 0.25 * min(stride, float(np.linalg.norm(top.x - x)))
@@ -117,6 +131,7 @@ class Job:
         for effort in (None, self.effort, self.effort):
             x = minimum.x
             if effort:
+                getattr(self.problem, "forget", bool)()
                 x = descend(self.problem, x, effort, self.stopped).x
             end = descend(self.problem, x, polish, self.stopped, shift=0.0)
             if end.ending is Ending.STOPPED:
@@ -138,19 +153,43 @@ class Job:
         newton = local.newton()
         verified = newton is not None and local.negligible(newton)
         minimum = replace(minimum, curvature=lowest, exits=local.exits())
+        length = float(np.min(local.here.length))
+        if (pinch := local.pinch()) is not None:
+            # Walls that touch have no meaningful multipliers, so the values must decide.
+            floors = self._probe(minimum.x, pinch, 0.05 * PROBE * length)
+            lower = [floor.x for floor in floors if floor.value < minimum.value]
+            return replace(minimum, verified=bool(floors and not lower)), next(iter(lower), None)
         if lowest > 100 * local.blur:
             return replace(minimum, verified=verified), None
         # Curvature cannot tell a continuum from an inflection or from x^4, but a stride can.
-        stride = PROBE * float(np.min(local.here.length))
-        walker = Walker(self.problem, self.effort, self.stopped)
-        level = 1e-12 * abs(minimum.value) + 1e-3 * local.blur * stride**2
-        for heading in (local.modes[:, 0], -local.modes[:, 0]):
-            floor = walker.relax(minimum.x + stride * heading, heading, stride)[0]
+        level = 1e-12 * abs(minimum.value) + 1e-3 * local.blur * (PROBE * length) ** 2
+        for floor in self._probe(minimum.x, local.modes[:, 0], PROBE * length):
             if floor.value < minimum.value - level:
                 return minimum, floor.x
-            if (
-                floor.value <= minimum.value + level
-                and (floor.x - minimum.x) @ heading > stride / 2
-            ):
+            if floor.value <= minimum.value + level:
+                if (lower_down := self._slide(floor, minimum.value - 1e3 * level)) is not None:
+                    return minimum, lower_down
                 minimum = replace(minimum, flat=1e3 * level)
         return replace(minimum, verified=verified), None
+
+    def _slide(self, at: Top, below: float) -> Array | None:
+        """Follow a level valley some way. If it leads down in the end, it is no minimum."""
+        walker = Walker(self.problem, self.effort, self.stopped)
+        for _ in range(SLIDES):
+            shaken = at.x + 5 * PROBE * at.heading + PROBE * self.rng.normal(size=len(at.x)) / 4
+            getattr(self.problem, "forget", bool)()
+            floor = walker.relax(shaken, at.heading, 5 * PROBE)[0]
+            distance = np.linalg.norm(floor.x - at.x)
+            if floor.value < below:
+                return floor.x
+            if not np.isfinite(floor.value) or distance < PROBE:
+                break
+            at = replace(floor, heading=(floor.x - at.x) / distance)
+        return None
+
+    def _probe(self, x: Array, direction: Array, stride: float) -> list[Top]:
+        """The valley's floor a stride away on each side where there is one."""
+        effort = replace(self.effort, precision=1e-3 * self.effort.precision)
+        walker = Walker(self.problem, effort, self.stopped)
+        floors = [walker.relax(x + stride * way, way, stride)[0] for way in (direction, -direction)]
+        return [f for f in floors if f.value < np.inf and (f.x - x) @ f.heading > stride / 2]

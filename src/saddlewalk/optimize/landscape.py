@@ -73,8 +73,9 @@ class Landscape:
         old = self.minima.pop(key)
         self.minima[key] = checked = replace(checked, move=old.move, work=old.work)
         while (twin := self._match(checked, skip=key)) is not None:
-            self._keep_better(key, self.minima.pop(twin))
-            self._merged[twin] = key
+            key, later = sorted((key, twin))
+            self._keep_better(key, self.minima.pop(later))
+            self._merged[later] = key
 
     def add_saddle(self, found: Saddle) -> bool:
         """Whether the saddle is new."""

@@ -16,6 +16,8 @@ from saddlewalk.optimize.region import region_of, row_norms
 
 Rng = np.random.Generator
 Attempt = Callable[[Job], object]  # pure and picklable: a partial of a module's function
+Way = tuple[Array, float, bool]  # a walk's heading, its first stride, and whether it steers
+MAX_FRUITLESS_WALKS = 100
 METHODS = ("default", "trajectory", "multistart")
 
 
@@ -106,16 +108,21 @@ class SaddleWalk:
     name: str = "saddle walk"
     promise: float = 0.2
     finite: bool = True
-    _tried: dict[int, list[Array]] = field(default_factory=dict)
+    _tried: dict[int, list[Array]] = field(default_factory=dict)  # headings from each minimum
+    _pairs: set[frozenset[int]] = field(default_factory=set)  # neighbours already walked between
     _done: dict[int, int] = field(default_factory=dict)  # how many minima were known at the time
+    _finds: int = 0
+    _fruitless: int = 0
 
     def propose(self, landscape: Landscape, rng: Rng) -> Attempt | None:
-        count = len(landscape.minima)
-        for key in landscape.ranked():
+        count, keys = len(landscape.minima), landscape.ranked()
+        if self._finds != count + len(landscape.saddles):
+            self._finds, self._fruitless = count + len(landscape.saddles), 0
+        if self.neighbours and not self.q:  # a map needs every minimum's likeliest walks first
+            keys.sort(key=lambda key: len(self._tried.get(key, ())))
+        for key in keys:
             minimum = landscape.minima[key]
-            if not minimum.checked:
-                if key in self._tried:
-                    continue
+            if not minimum.checked and key not in self._tried:
                 self._tried[key] = []
                 return partial(Job.check, key=key, minimum=minimum)
             if minimum.curvature is None or minimum.flat or count <= 1.2 * self._done.get(key, 0):
@@ -123,24 +130,24 @@ class SaddleWalk:
             tried = self._tried.setdefault(key, [])
             way = self._scatter(minimum.x, tried, rng) if self.q else self._untried(landscape, key)
             if way is not None:
-                tried.append(way[0])
-                return partial(
-                    Job.cross, x=minimum.x, heading=way[0], stride=way[1], epsilon=self.epsilon
-                )
+                heading, stride, steer = way
+                tried += [heading] if steer else []
+                self._fruitless += 1
+                return partial(_cross, minimum.x, heading, stride, steer, self.epsilon)
             self._done[key] = count
         return None
 
-    def _scatter(self, x: Array, tried: list[Array], rng: Rng) -> tuple[Array, float] | None:
+    def _scatter(self, x: Array, tried: list[Array], rng: Rng) -> Way | None:
         if len(tried) >= (self.q or 0):
             return None
         offset = self.spread * rng.normal(size=len(x))
         distance = float(np.linalg.norm(offset))
-        return offset / distance, max(distance, self.spread)
+        return offset / distance, max(distance, self.spread), True
 
-    def _untried(self, landscape: Landscape, key: int) -> tuple[Array, float] | None:
-        """A heading unlike those tried and those toward known saddles, and a first stride."""
-        x, headings, stride = landscape.minima[key].x, landscape.minima[key].exits, self.stride
-        assert headings is not None
+    def _untried(self, landscape: Landscape, key: int) -> Way | None:
+        """Straight to a neighbour not yet linked; or else by an exit unlike those already taken."""
+        x, exits, stride = landscape.minima[key].x, landscape.minima[key].exits, self.stride
+        assert exits is not None
         taken, linked = list(self._tried[key]), {key}
         for saddle in landscape.saddles:
             if key in (ends := [landscape.resolve(end) for end in saddle.ends]):
@@ -149,12 +156,16 @@ class SaddleWalk:
         if self.neighbours and len(landscape.minima) > 1:
             keys, offsets = _neighbours(landscape, key)
             distances = row_norms(offsets)
-            stride = min(stride, distances[0] / 8)
-            unlinked = [other not in linked for other in keys]
-            headings = np.vstack([(offsets / distances[:, None])[unlinked], headings])
-        for heading in headings:
-            if not taken or (np.array(taken) @ heading).max() < 0.98:
-                return heading, stride
+            for other, offset, distance in zip(keys, offsets, distances, strict=True):
+                if other not in linked and (pair := frozenset((key, other))) not in self._pairs:
+                    self._pairs.add(pair)
+                    return offset / distance, min(2 * stride, distance / 8), False
+            stride = min(stride, distances.min(initial=np.inf) / 8)
+            if self._fruitless > MAX_FRUITLESS_WALKS:
+                return None
+        for heading in exits:
+            if not taken or (np.array(taken) @ heading).max() < 0.99:
+                return heading, stride, True
         return None
 
 
@@ -199,16 +210,22 @@ def choose_moves(
 
 
 def _neighbours(landscape: Landscape, key: int) -> tuple[list[int], Array]:
-    """Minima with no third one closer to both, nearest first, and the offsets to them."""
+    """Minima with no third one between (Gabriel's graph), nearest first, and their offsets."""
     from scipy.spatial.distance import cdist
 
     keys = [other for other in landscape.minima if other != key]
     offsets = np.array([landscape.minima[other].x for other in keys]) - landscape.minima[key].x
     nearest = np.argsort(row_norms(offsets))[:32]
     offsets, distances = offsets[nearest], row_norms(offsets[nearest])
-    detours = np.maximum(cdist(offsets, offsets), distances).min(axis=1)
-    direct = detours > 0.95 * distances
+    detours = cdist(offsets, offsets, "sqeuclidean") + distances**2 + np.diag(distances**2)
+    direct = detours.min(axis=1) > 1.1 * distances**2
     return [keys[i] for i in nearest[direct]], offsets[direct]
+
+
+def _cross(
+    x: Array, heading: Array, stride: float, steer: bool, epsilon: float | None, job: Job
+) -> None:
+    job.cross(x, heading, stride, steer, epsilon)
 
 
 def _start_anew(sample: Callable[[Rng], Array], job: Job) -> None:

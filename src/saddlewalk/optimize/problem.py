@@ -30,6 +30,7 @@ class Problem(Protocol):
     - `region`, a `Region` of bounds and constraints. With constraints, the curvature is that
       of the Lagrangian.
     - `symmetries(x)`, columns that span the directions along which the solution stays the same.
+    - `forget()`, which drops a cheap curvature that was learnt from earlier steps.
     - `costs`, the `Costs` of its methods in units of work; or `metered(meter)`, a copy of itself
       for one task, which charges the meter as it goes.
     """

@@ -136,7 +136,8 @@ class Region:
             if slow:
                 jacobian = self.constraints.jacobian(x)
                 norms = row_norms(jacobian)
-            rows |= values > 0
+            if (excess / norms)[held].max(initial=0.0) < 0.1 * error:
+                rows |= values > 0  # only now, since meeting the held rows may mend the others
             moved = self._correct(
                 x, (values / norms)[rows], (jacobian.T / norms).T[rows], free, frozen
             )

@@ -20,9 +20,10 @@ from saddlewalk.optimize.step import Step
 
 MAX_STRIDES = 60
 MAX_NEWTON_STEPS = 30
+MAX_CONVEX_STEPS = 5  # of those, with no negative curvature in sight
 RELAXATION_STEPS = 10
 SLACK = 0.01  # a relaxation ends when it would gain less than this share of a stride's climb
-LONGEST, SHORTEST = 8.0, 1 / 64  # strides, in units of the first
+LONGEST = 8.0  # the longest stride, in units of the first
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Top:
     value: float
     heading: Array
     curvature: float | None = None
+    beyond: bool = False  # it crossed a ridge, but found no saddle on it
 
 
 @dataclass(frozen=True)
@@ -57,34 +59,49 @@ class Walker:
     effort: Effort
     stopped: Callable[[], bool]
 
-    def walk(self, x: Array, heading: Array, stride: float) -> Top:
-        """Climb the valley that leaves x along a unit heading, and settle on its pass."""
+    def walk(self, x: Array, heading: Array, stride: float, steer: bool = True) -> Top:
+        """Climb from x along a unit heading, and settle on the first pass.
+
+        To `steer` is to turn the heading along the valley; otherwise it stays as it is.
+        """
         at, slope, limit = Top(x, self.problem.value(x), heading), 0.0, stride
+        doubts = falls = 0
         for _ in range(MAX_STRIDES):
-            if self.stopped() or limit < SHORTEST * stride:
+            if self.stopped() or doubts > 2:
                 break
             ahead, next_slope = self.relax(at.x + limit * at.heading, at.heading, limit)
             moved = ahead.x - at.x
-            distance, advance = float(np.linalg.norm(moved)), moved @ at.heading
-            if advance < 0.01 * limit and np.isfinite(ahead.value):
-                break  # against a wall
+            distance, advance = float(np.linalg.norm(moved)), float(moved @ at.heading)
             # The first stride may turn freely, since it only finds the floor of the valley.
-            if not np.isfinite(ahead.value) or (slope and advance < 0.7 * distance):
-                limit /= 3
-            elif next_slope < 0 or (slope and ahead.value < at.value):
+            sharp = bool(slope) and advance < (0.7 if steer else 0.25) * distance
+            lower = bool(slope) and ahead.value < at.value
+            if not np.isfinite(ahead.value) or advance < (0.01 if lower else 0.1) * limit:
+                limit, doubts = limit / 3, doubts + 1 + (distance < 1e-3 * limit)  # at a wall
+            elif sharp and lower:  # the floor ends here and falls away sideways, near a pass
+                limit, falls = limit / 3, falls + 1
+                if falls > 1 and (top := self._settle(at.x, moved / distance, max(limit, stride))):
+                    return top
+                if falls > 1:
+                    return replace(ahead, beyond=True)
+            elif sharp and not doubts:
+                limit, doubts = limit / 3, 1
+            elif next_slope < 0 or lower:
                 share = slope / (slope - next_slope) if slope > 0 > next_slope else 0.5
-                top = self._settle(at.x + share * moved, moved / distance, limit / 2)
-                return top or replace(ahead, heading=moved / distance)
+                top = self._settle(at.x + share * moved, moved / distance, distance / 2)
+                return top or replace(ahead, beyond=True)
             else:
-                at, slope = replace(ahead, heading=moved / distance), next_slope
-                if advance > 0.95 * distance:
+                at = replace(ahead, heading=moved / distance) if steer and not sharp else ahead
+                slope, doubts = next_slope, 0
+                if advance > (0.9 if steer else 0.25) * distance and not falls:
                     limit = min(1.6 * limit, LONGEST * stride)
         return at
 
     def relax(self, x: Array, heading: Array, stride: float) -> tuple[Top, float]:
         """The floor of the valley in the plane through x, and its slope along the heading."""
         region = region_of(self.problem, x)
-        start = region.restore(x)
+        start = region.restore(x, frozen=heading[:, None])
+        if start is None or not np.abs(start - x).max() < 10 * stride:
+            start = region.restore(x)
         if start is None:
             return Top(x, np.inf, heading), 0.0
         slope = 0.0
@@ -104,6 +121,7 @@ class Walker:
     def _settle(self, x: Array, heading: Array, limit: float) -> Top | None:
         """Newton's method from near a pass. None unless it ends on a saddle of index one."""
         region, last, longest = region_of(self.problem, x), 0.0, 2 * limit
+        convex = 0
         point: Array | None = self.relax(x, heading, limit)[0].x
         for _ in range(MAX_NEWTON_STEPS):
             if point is None or self.stopped():
@@ -112,6 +130,9 @@ class Walker:
             if local is None or not local.eigenvalues.size:
                 return None
             heading, curvature = _track(local, heading)
+            convex += curvature >= -local.blur
+            if convex > MAX_CONVEX_STEPS:
+                return None
             slope = local.here.gradient @ heading
             along = -slope / curvature if curvature < -local.blur else np.copysign(np.inf, slope)
             across = local.newton(beside=heading)
@@ -122,11 +143,14 @@ class Walker:
                 if np.linalg.norm(step) < 0.1 * limit:
                     point = region.restore(point + step, local.face.held, local.face.pinned)
                     continue
-            limit = limit / 2 if along * last < 0 else min(1.2 * limit, longest)
+            limit = limit / 2 if np.sign(along) * last < 0 else min(1.2 * limit, longest)
             if limit < 1e-3 * longest:
                 return None
             last = float(np.clip(along, -limit, limit))
-            floor = self.relax(point + last * heading, heading, max(abs(last), 0.1 * limit))[0]
+            point = point + last * heading
+            if across is None and abs(along) < 0.1 * limit:  # on a summit, with no slope to follow
+                point += limit * local.modes[:, np.abs(heading @ local.modes[:, :2]).argmin()]
+            floor = self.relax(point, heading, max(abs(last), 0.1 * limit))[0]
             point = floor.x if np.isfinite(floor.value) else None
         return None
 

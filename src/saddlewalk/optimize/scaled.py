@@ -170,6 +170,9 @@ class ScaledProblem:
     def metered(self, meter: Meter) -> "ScaledProblem":
         return replace(self, meter=meter)
 
+    def forget(self) -> None:
+        self._secant = Secant()
+
     def value(self, u: Array) -> float:
         if (key := u.tobytes()) not in self._values:
             self._values[key] = self._evaluate(u)

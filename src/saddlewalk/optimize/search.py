@@ -84,7 +84,7 @@ class Search:
     least_violation: tuple[float, Array] | None = None
     outcome: Outcome | None = None
     _drought: float = 0.0  # open-ended attempts since the last find
-    _longest_drought: float = 0.0  # that a find has ended
+    _droughts: dict[int, float] = field(default_factory=dict)  # that each minimum ended
     _next_sample: int = 8
 
     def choose(self, rng: np.random.Generator) -> list[tuple[str, Attempt]]:
@@ -152,7 +152,6 @@ class Search:
         account.credit = fade * account.credit + gain
         account.recent_work = fade * account.recent_work + findings.work
         if new if self.plan.aim is Aim.MAP else gain > 0.01:
-            self._longest_drought = max(self._longest_drought, self._drought)
             self._drought = 0.0
         elif not any(move.name == name and self._exhaustive(move) for move in self.plan.moves):
             # A start that reaches no feasible, defined point says little about what is left.
@@ -168,7 +167,9 @@ class Search:
         for minimum in findings.minima:
             key, new = self.landscape.add_minimum(replace(minimum, move=name, work=self.work))
             keys[id(minimum)] = key
-            count += new and (self.plan.aim is Aim.LOWER or minimum.ending is Ending.CONVERGED)
+            if new and (self.plan.aim is Aim.LOWER or minimum.ending is Ending.CONVERGED):
+                self._droughts[key] = self._drought
+                count += 1
 
         def key_of(end: End) -> int:
             return end if isinstance(end, int) else keys[id(end)]
@@ -185,7 +186,9 @@ class Search:
     def _worth_trying(self, move: Move) -> bool:
         patience = self.plan.patience
         if self.plan.aim is Aim.MAP:  # the more there was to find, the more may be hiding
-            patience += 2 * self._longest_drought + 4 * len(self.landscape.minima)
+            real = [k for k, m in self.landscape.minima.items() if m.verified or not m.checked]
+            longest = max((self._droughts.get(key, 0.0) for key in real), default=0.0)
+            patience += min(2 * longest, 4 * patience) + 4 * len(real)
         return self._exhaustive(move) or self._drought < patience
 
     def _merit(self, move: Move, planned: int, usual: float) -> float:

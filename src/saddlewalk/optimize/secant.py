@@ -8,6 +8,7 @@ from saddlewalk.arrays import Array
 from saddlewalk.optimize.region import Region, project
 
 FIRST_STEP = 0.1  # the length of a step that knows no curvature yet
+SHRINK = 0.7
 
 
 @dataclass
@@ -48,11 +49,12 @@ class Secant:
         expected, seen = step @ pushed, step @ change
         if not expected > 0:
             return matrix
-        if self._guessed:  # the first step gives the size of the whole matrix
-            factor = max(seen / expected, 0.3)
-            matrix, pushed, expected = factor * matrix, factor * pushed, factor * expected
-            self._guessed = False
-        if seen < 0.2 * expected:  # Powell's damping keeps it positive definite
-            share = 0.8 * expected / (expected - seen)
-            change, seen = share * change + (1 - share) * pushed, 0.2 * expected
+        # BFGS is slow to unlearn too much curvature, so part of an excess is taken off the whole.
+        factor = (
+            max(seen / expected, 0.3) if self._guessed else min(max(seen / expected, SHRINK), 1.0)
+        )
+        matrix, pushed, expected = factor * matrix, factor * pushed, factor * expected
+        self._guessed = False
+        if seen < 0.1 * expected:  # to stay positive definite, learn only that the way is flat
+            change, seen = 0.3 * pushed, 0.3 * expected
         return matrix + np.outer(change, change / seen) - np.outer(pushed, pushed / expected)

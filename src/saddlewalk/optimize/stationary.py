@@ -51,6 +51,14 @@ class Survey:
         change = abs(step @ self.here.gradient)
         return bool(change <= 1e-13 * abs(self.here.value) + SETTLED**2 * self.here.blur)
 
+    def pinch(self) -> Array | None:
+        """The direction along which two walls that hold the point run together, if they do."""
+        normals = np.hstack([self.face.fixed, self.face.walls])
+        if normals.shape[1] < 2 or not self.face.held.any():
+            return None
+        directions, sizes, _ = np.linalg.svd(normals, full_matrices=False)
+        return directions[:, -1] if sizes[-1] < 2e-3 else None
+
     def exits(self) -> Array:
         """Ways out of a minimum, as rows: both ways along each soft mode, then off each wall."""
         soft = np.stack([self.modes.T, -self.modes.T], axis=1).reshape(-1, len(self.modes))

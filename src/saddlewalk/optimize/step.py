@@ -46,6 +46,9 @@ class FreeSteps:
         """The feasible point that stands for the end of a step."""
         return trial
 
+    def lowest_curvature(self) -> float:
+        return float(self.here.curvature.lowest_modes(1)[0][0])
+
     def _promise(self, d: Array) -> float:
         return -float((self.here.gradient + 0.5 * self.here.curvature.times(d)) @ d)
 
@@ -90,10 +93,13 @@ class FaceSteps(FreeSteps):
             )
         jacobian = self.rows * self.norms[:, None]
         landed = self.region.restore(trial, step.held, step.pinned, self.here.frozen, jacobian)
-        # A correction longer than the step has left for some other part of the feasible set.
-        if landed is None or np.abs(landed - trial).max() > np.abs(step.d).max() + 1e-7:
+        # A correction about as long as the step has left for some other part of the feasible set.
+        if landed is None or np.linalg.norm(landed - trial) > 0.7 * np.linalg.norm(step.d) + 1e-9:
             return None
         return landed
+
+    def lowest_curvature(self) -> float:
+        return float(self.here.curvature.without(self.normals).lowest_modes(1)[0][0])
 
     def _solver(self, normals: Array, shift: float) -> Solver | None:
         if not normals.size:
