@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from saddlewalk.arrays import Array
-from saddlewalk.data.dataset import as_dataset, as_signals
 from saddlewalk.data.records import Channel, Dataset, Record
 from saddlewalk.dynamics import loss
 from saddlewalk.dynamics.jacobians import jacobians
@@ -22,17 +21,17 @@ from saddlewalk.files import FilePath
 from saddlewalk.model.linear import Linearization, balanced, behind_delays
 from saddlewalk.model.member import Member
 from saddlewalk.model.scaling import Scaling, delayed
-from saddlewalk.model.scores import Score, require_scores, score_record
+from saddlewalk.model.scores import Score
+from saddlewalk.model.simulator import Simulator
 from saddlewalk.model.stepper import Stepper, one_sample
 from saddlewalk.model.summary import describe
 from saddlewalk.model.training import Training
 
-WARMUP = 50  # samples that set the start state of a scored record, unless it is short
 RANGE_MARGIN = 0.1  # how far past its training range, as a share of it, an input goes unremarked
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Model:
+class Model(Simulator):
     """The average of one or more small state-space networks, the best of them first."""
 
     members: tuple[Member, ...]
@@ -61,14 +60,6 @@ class Model:
         """The whole pool as one block-diagonal network, from scaled, delayed u to scaled y."""
         return average([member.network for member in self.members])
 
-    def simulate(self, u: Any, y_start: Any = None) -> Array:
-        """A free run, (time, outputs).
-
-        The start state is estimated from `y_start`, the outputs of the first rows. Without it
-        the model starts at rest under the first input.
-        """
-        return self.run(self._record(u, y_start))
-
     def band(self, u: Any, y_start: Any = None, level: float = 0.95) -> tuple[Array, Array]:
         """The lower and upper edge of a band about the free run that should hold `level` of y."""
         if not 0 < level < 1:
@@ -88,21 +79,6 @@ class Model:
         With `bias` the filter also tracks an offset on each output, as offset-free control needs.
         """
         return Stepper(self, u, bias)
-
-    def score(
-        self,
-        u: Any,
-        y: Any,
-        warmup: int | None = None,
-        horizon: int | None = None,
-        resample: bool = False,
-    ) -> list[Score]:
-        """RMSE and fit per record and output: of a free run, or of predictions `horizon` ahead.
-
-        The first `warmup` samples of each record set the start state, and are not scored. A free
-        run of an unstable plant diverges, so there the default is a short horizon.
-        """
-        return self.score_dataset(self.dataset(u, y, resample), warmup, horizon)
 
     def linearize(
         self, u: ArrayLike | None = None, x: ArrayLike | None = None, order: int | None = None
@@ -140,21 +116,6 @@ class Model:
 
         save(self, path)
 
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def dataset(self, u: Any, y: Any = None, resample: bool = False) -> Dataset:
-        """Data checked against the model's channels and sample time, and cut at its gaps."""
-        return as_dataset(
-            u, y, self.dt, inputs=self.inputs, outputs=self.outputs, resample=resample
-        )
-
-    def warmup(self, record: Record, given: int | None = None) -> int:
-        """How many of a record's first outputs set its start state."""
-        if given is not None:
-            return whole_number(given, "warmup")
-        return min(WARMUP + max(self.delays), len(record) // 4)
-
     def run(self, record: Record) -> Array:
         """`simulate` for a record whose y holds just the rows that set the start state."""
         total = np.zeros((len(record), len(self.outputs)))
@@ -177,31 +138,7 @@ class Model:
         """`score` for what `dataset` gave."""
         if horizon is None and self.training.plant == "unstable" and self.training.held_out:
             horizon = max((self.training.held_out.horizon or 0) // 4, 1)
-        scores: list[Score] = []
-        for record in dataset.records:
-            first = self.warmup(record, warmup)
-            if horizon is None:
-                y_hat = self.run(Record(record.u, record.y[:first]))
-            else:
-                y_hat = self._filter(record, horizon, bias=False)
-            scores += score_record(
-                record.name, self.outputs, record.y[first:], y_hat[first:], horizon
-            )
-        return require_scores(scores)
-
-    def _record(self, u: Any, y_start: Any) -> Record:
-        dataset = self.dataset(u)
-        record, origin = dataset.records[0], dataset.records[0].origin
-        assert origin is not None
-        if len(dataset.records) > 1 or len(record) != origin.table_rows:
-            cause = "; ".join(dataset.notes) or "it holds several"
-            raise DataError(f"u must be one unbroken, evenly sampled record ({cause})")
-        if y_start is None or not np.size(y_start):
-            return Record(record.u, record.y[:0])
-        y = as_signals(y_start, self.outputs, "y_start")
-        if len(y) > len(record):
-            raise DataError(f"u has {len(record):,} rows, but the outputs have {len(y):,}")
-        return Record(record.u, y)
+        return super().score_dataset(dataset, warmup, horizon)
 
     def _scaled(self, record: Record) -> tuple[Array, Array]:
         self._warn_outside_range(record.u)
