@@ -18,7 +18,7 @@ ROWS = 50_000
 READERS = {"pandas": "pandas.read_csv", "saddlewalk": "saddlewalk.read"}
 # VmHWM is this process's own peak; ru_maxrss would start from its parent's.
 MEASURE = """
-import sys, time, {module}
+import sys, time, pandas, saddlewalk
 start = time.perf_counter()
 table = {reader}(sys.argv[1])
 seconds = time.perf_counter() - start
@@ -50,7 +50,7 @@ def write_log(path: Path, shape: str, megabytes: float) -> None:
 
 
 def measure(module: str, path: Path) -> list[float]:
-    script = MEASURE.format(module=module, reader=READERS[module])
+    script = MEASURE.format(reader=READERS[module])
     output = subprocess.check_output([sys.executable, "-c", script, path], text=True)
     return [float(word) for word in output.split()]
 
