@@ -87,20 +87,21 @@ class Walker:
                 limit, doubts = limit / 3, 1
             elif next_slope < 0 or lower:
                 share = slope / (slope - next_slope) if slope > 0 > next_slope else 0.5
-                top = self._settle(at.x + share * moved, moved / distance, distance / 2)
+                floor = self.relax(at.x + share * moved, at.heading, distance / 2)[0]
+                top = self._settle(floor.x, moved / distance, distance / 2)
                 return top or replace(ahead, beyond=True)
             else:
                 at = replace(ahead, heading=moved / distance) if steer and not sharp else ahead
                 slope, doubts = next_slope, 0
                 if advance > (0.9 if steer else 0.25) * distance and not falls:
-                    limit = min(1.6 * limit, LONGEST * stride)
+                    limit = min(1.6 * limit, (LONGEST if steer else 2.5) * stride)
         return at
 
     def relax(self, x: Array, heading: Array, stride: float) -> tuple[Top, float]:
         """The floor of the valley in the plane through x, and its slope along the heading."""
         region = region_of(self.problem, x)
         start = region.restore(x, frozen=heading[:, None])
-        if start is None or not np.abs(start - x).max() < 10 * stride:
+        if start is None or not np.abs(start - x).max() < 4 * stride:
             start = region.restore(x)
         if start is None:
             return Top(x, np.inf, heading), 0.0
@@ -122,7 +123,7 @@ class Walker:
         """Newton's method from near a pass. None unless it ends on a saddle of index one."""
         region, last, longest = region_of(self.problem, x), 0.0, 2 * limit
         convex = 0
-        point: Array | None = self.relax(x, heading, limit)[0].x
+        point: Array | None = x
         for _ in range(MAX_NEWTON_STEPS):
             if point is None or self.stopped():
                 return None
