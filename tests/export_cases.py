@@ -1,0 +1,64 @@
+"""Models of every form that an exporter must handle."""
+
+from dataclasses import replace
+
+import numpy as np
+from models import random_member, random_model
+
+from saddlewalk.dynamics.network import Shape, state_space
+
+HOSTILE = ("a*/b", "/*c", "what??/", "line\nbreak\\", "°C θ", "<script>", "{{ 7 }}", "\u202e\0.")
+
+
+def each_member(model, change):
+    return replace(model, members=tuple(map(change, model.members)))
+
+
+def mixed_pool():
+    """Members of different sizes and settling times, with two channels a side and delays."""
+    model = random_model(inputs=("a", "b", "c"), outputs=("p", "q"), delays=(3, 0, 1))
+    rng = np.random.default_rng(1)
+    sizes = (3, 5, 200), (1, 2, 2), (0, 3, 20), (2, 0, 0)
+    members = [replace(random_member(Shape(n, 3, 2, h), rng), settling=k) for n, h, k in sizes]
+    return replace(model, members=tuple(members))
+
+
+def clipped():
+    """Its state meets the limit at most steps."""
+
+    def tighten(member):
+        return replace(member, network=replace(member.network, limit=np.array([0.2, 1e100])))
+
+    return each_member(random_model(members=2), tighten)
+
+
+def without_feedthrough():
+    def thin(member):
+        network = member.network
+        free = state_space(network.shape, feedthrough=False).free
+        return replace(member, network=replace(network, weights=network.weights * free))
+
+    return each_member(random_model(3, 6, members=2), thin)
+
+
+def saturated():
+    """Its units' arguments run far beyond the point where tanh is 1."""
+
+    def amplify(member):
+        weights, s = member.network.weights.copy(), member.network.shape
+        weights[s.a, s.u] *= 100
+        return replace(member, network=replace(member.network, weights=weights))
+
+    return each_member(random_model(), amplify)
+
+
+CASES = {
+    "single": random_model(dt=None),
+    "mixed pool": mixed_pool(),
+    "linear": random_model(delays=[2]).linear,
+    "static": random_model(states=0),
+    "gain behind a delay": random_model(states=0, hidden=0, delays=[1]),
+    "clipped": clipped(),
+    "without feedthrough": without_feedthrough(),
+    "saturated": saturated(),
+}
