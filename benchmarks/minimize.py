@@ -37,7 +37,7 @@ class Case:
         self.scale, self.shift, self.factor = 1.0, 0.0, 1.0
         if distortion is not None:
             rng, size = np.random.default_rng(distortion), len(self.lower)
-            self.scale = 10 ** rng.permutation([-3, 3, *rng.uniform(-3, 3, size)][:size])
+            self.scale = 10.0 ** rng.permutation([-3, 3, *rng.uniform(-3, 3, size)][:size])
             self.shift, self.factor = rng.uniform(-100, 100, size), 10 ** rng.uniform(-6, 6)
         self.bounds = np.column_stack([self.lower, self.upper])
         self.bounds = (self.bounds.T * self.scale + self.shift).T

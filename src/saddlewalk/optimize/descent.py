@@ -47,6 +47,7 @@ class Effort:
     exact_steps: int = 0  # further steps on the exact Hessian
     precision: float = 0.0  # converged when no variable would move by more than this
     reach: float = float("inf")  # the longest first step; it grows while steps of that length hold
+    longest: float = float("inf")  # up to this
     # A failed step is shortened along its line, not by the shift. This suits a curvature that
     # is learnt from the steps, and so will not repeat its mistake.
     backtrack: bool = False
@@ -141,7 +142,8 @@ class _Flow:
                     # Nielsen's rule: dt grows smoothly with the share of the promise kept.
                     kept = min((here.value - value) / step.promised, 1.0)
                     self.shift = shift * max(1 / 3, 1 - (2 * kept - 1) ** 3)
-                    self.reach *= 2.0 if step.cut and reach == self.reach and kept > 0.5 else 1.0
+                    if step.cut and reach == self.reach and kept > 0.5:
+                        self.reach = min(2 * reach, self.effort.longest)
                     self.x, self.value = trial, value
                     if self.effort.backtrack and reach == self.reach:
                         self._extend(steps, step)

@@ -88,7 +88,7 @@ def escape(
     uphill = violation.gradient(outside)
     if not uphill @ uphill > 0:
         return outside
-    top = Walker(violation, APPROACH, stopped).walk(
+    top = Walker(violation, APPROACH, stopped).drag(
         outside, uphill / np.linalg.norm(uphill), stride
     )
     return top.x + stride * top.heading

@@ -12,7 +12,7 @@ from saddlewalk.optimize.feasibility import approach, excess
 from saddlewalk.optimize.landscape import Minimum
 from saddlewalk.optimize.problem import Expansion, Problem
 from saddlewalk.optimize.region import region_of
-from saddlewalk.optimize.saddle import Top, Walker
+from saddlewalk.optimize.saddle import LONGEST, Top, Walker
 from saddlewalk.optimize.stationary import Survey, survey
 from saddlewalk.optimize.step import Step
 from saddlewalk.optimize.work import Halt
@@ -111,13 +111,20 @@ class Job:
     ) -> None:
         """Walk from x to a saddle, then descend from `epsilon` away on both of its sides."""
         self.findings.walks += 1
-        top = Walker(self.problem, self.effort, self.stopped).walk(x, heading, stride, steer)
+        walker = Walker(self.problem, self.effort, self.stopped)
+        if self.effort.backtrack:  # curvature is guessed because Hessians are dear
+            top = walker.drag(x, heading, stride, steer)
+        else:
+            top = walker.follow(x, heading, stride, LONGEST * stride) or Top(x, np.inf, heading)
         if top.curvature is None:
             if top.beyond:
                 self.descend_from(top.x)
             return
-        epsilon = epsilon or 0.25 * min(stride, float(np.linalg.norm(top.x - x)))
-        short = replace(self.effort, reach=epsilon)  # long steps could leave the basin
+        epsilon = epsilon or min(stride, 0.1 * float(np.linalg.norm(top.x - x)))
+        # Long steps could leave the basin; a slow start must not pass for a stall.
+        short = replace(
+            self.effort, reach=epsilon, longest=3 * stride, stall=1e-3 * self.effort.stall
+        )
         ends = [
             self.descend_from(top.x + side * top.heading, short) for side in (epsilon, -epsilon)
         ]

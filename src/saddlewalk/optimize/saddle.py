@@ -1,8 +1,8 @@
 """The walk from a minimum to a decomposition point, a saddle of index one.
 
 The reflected gradient (the paper's eq. 12) climbs along one direction and falls along all the
-others. Newton steps on it leave a narrow, curved valley at once, so its two parts are taken in
-turn: a stride along the heading, then a descent in the plane normal to it.
+others. Newton steps on it leave a narrow, curved valley at once, so each step is split: a stride
+within a few soft directions, then a descent in the plane normal to them, back to the floor.
 """
 
 from collections.abc import Callable
@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.optimize.descent import Effort, descend
+from saddlewalk.optimize.descent import Descent, Effort, Watch, descend
 from saddlewalk.optimize.problem import Expansion, Problem
-from saddlewalk.optimize.region import region_of
+from saddlewalk.optimize.region import project, region_of
 from saddlewalk.optimize.stationary import Survey, survey
 from saddlewalk.optimize.step import Step
 
-MAX_STRIDES = 60
-MAX_NEWTON_STEPS = 30
-MAX_CONVEX_STEPS = 5  # of those, with no negative curvature in sight
+MAX_STRIDES = 100
+SOFT = 6  # the modes in which a stride is taken; the stiffer ones are relaxed
 RELAXATION_STEPS = 10
 SLACK = 0.01  # a relaxation ends when it would gain less than this share of a stride's climb
+RESIDUE = 0.03  # or, after a stride in the soft modes, leaves this share of their gradient
 LONGEST = 8.0  # the longest stride, in units of the first
 
 
@@ -39,13 +39,13 @@ class Top:
 
 @dataclass(frozen=True)
 class _Slice:
-    """A problem confined to the plane normal to a heading."""
+    """A problem confined to the plane normal to some columns."""
 
     problem: Problem
-    heading: Array
+    frozen: Array
 
     def expand(self, x: Array, exact: bool) -> Expansion:
-        return replace(self.problem.expand(x, exact), frozen=self.heading[:, None])
+        return replace(self.problem.expand(x, exact), frozen=self.frozen)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.problem, name)
@@ -59,8 +59,8 @@ class Walker:
     effort: Effort
     stopped: Callable[[], bool]
 
-    def walk(self, x: Array, heading: Array, stride: float, steer: bool = True) -> Top:
-        """Climb from x along a unit heading, and settle on the first pass.
+    def drag(self, x: Array, heading: Array, stride: float, steer: bool = True) -> Top:
+        """Climb from x along a unit heading on gradients alone, then `follow` to the first pass.
 
         To `steer` is to turn the heading along the valley; otherwise it stays as it is.
         """
@@ -112,48 +112,85 @@ class Walker:
             slope = float(step.pull @ heading)
             return not step.cut and step.promised < SLACK * abs(slope) * stride
 
-        effort = replace(
-            self.effort, steps=RELAXATION_STEPS, exact_steps=0, stall=0.0, reach=stride
-        )
-        plane: Any = _Slice(self.problem, heading)
-        floor = descend(plane, start, effort, self.stopped, 0.0, low_enough)
+        floor = self._descend_beside(start, heading[:, None], stride, 0.0, low_enough)
         return Top(floor.x, floor.value, heading), slope
 
-    def _settle(self, x: Array, heading: Array, limit: float) -> Top | None:
-        """Newton's method from near a pass. None unless it ends on a saddle of index one."""
-        region, last, longest = region_of(self.problem, x), 0.0, 2 * limit
-        convex = 0
-        point: Array | None = x
-        for _ in range(MAX_NEWTON_STEPS):
-            if point is None or self.stopped():
-                return None
-            local = survey(self.problem, point, 4, heading)
+    def follow(
+        self, x: Array, heading: Array, stride: float, longest: float, convex: int = MAX_STRIDES
+    ) -> Top | None:
+        """Climb one mode of the exact Hessian, tracked by overlap. None unless it ends on a saddle.
+
+        It gives up after `convex` strides without a negative curvature.
+        """
+        region, last = region_of(self.problem, x), 0.0
+        for _ in range(min(6 * convex, MAX_STRIDES)):
+            local = None if self.stopped() else survey(self.problem, x, SOFT, heading)
             if local is None or not local.eigenvalues.size:
                 return None
-            heading, curvature = _track(local, heading)
-            convex += curvature >= -local.blur
-            if convex > MAX_CONVEX_STEPS:
+            mode, heading = _track(local, heading)
+            curvature, slope = local.eigenvalues[mode], float(local.here.gradient @ heading)
+            if curvature < -local.blur:
+                along = -slope / curvature
+            elif (convex := convex - 1) < 0:
                 return None
-            slope = local.here.gradient @ heading
-            along = -slope / curvature if curvature < -local.blur else np.copysign(np.inf, slope)
-            across = local.newton(beside=heading)
-            if across is not None and abs(along) < limit:
-                step = along * heading + across
-                if local.negligible(along * heading) and local.negligible(across):
-                    return self._verified(local, point + step, heading)
-                if np.linalg.norm(step) < 0.1 * limit:
-                    point = region.restore(point + step, local.face.held, local.face.pinned)
-                    continue
-            limit = limit / 2 if np.sign(along) * last < 0 else min(1.2 * limit, longest)
-            if limit < 1e-3 * longest:
+            else:
+                along = np.copysign(np.inf, slope) if last else np.inf
+            across = local.newton(beside=heading) if abs(along) < stride else None
+            if (
+                across is not None
+                and local.negligible(along * heading)
+                and local.negligible(across)
+            ):
+                return self._verified(local, x + along * heading + across, heading)
+            if across is not None and np.hypot(along, np.linalg.norm(across)) < min(
+                0.1 * stride, 3e-3
+            ):
+                point = region.restore(
+                    x + along * heading + across, local.face.held, local.face.pinned
+                )
+            else:
+                overshot = np.sign(along) * last < 0 and abs(along) > stride / 2
+                stride = stride / 2 if overshot else min(1.3 * stride, longest)
+                last = float(np.clip(along, -stride, stride))
+                point = self._to_floor(
+                    local, x + last * heading + _fall(local, mode, stride), stride
+                )
+            if point is None or stride < 1e-4 * longest:
                 return None
-            last = float(np.clip(along, -limit, limit))
-            point = point + last * heading
-            if across is None and abs(along) < 0.1 * limit:  # on a summit, with no slope to follow
-                point += limit * local.modes[:, np.abs(heading @ local.modes[:, :2]).argmin()]
-            floor = self.relax(point, heading, max(abs(last), 0.1 * limit))[0]
-            point = floor.x if np.isfinite(floor.value) else None
+            x = point
         return None
+
+    def _settle(self, x: Array, heading: Array, stride: float) -> Top | None:
+        return self.follow(x, heading, stride, 2 * stride, convex=3)
+
+    def _to_floor(self, local: Survey, x: Array, stride: float) -> Array | None:
+        """Relax the stiff modes after a stride in the soft ones."""
+        start = region_of(self.problem, x).restore(x, local.face.held, local.face.pinned)
+        if start is None or local.modes.shape[1] + local.normals.shape[1] == len(x):
+            return start
+        # Away from the floor, the stiff gradient would bend the soft eigenvalues out of shape.
+        enough = RESIDUE * np.linalg.norm(local.here.gradient @ local.modes)
+
+        def level(x: Array, here: Expansion, step: Step) -> bool:
+            return bool(np.linalg.norm(project(step.pull, local.modes)) < enough)
+
+        reach = stride if self.effort.backtrack else np.inf
+        shift = float(np.abs(local.eigenvalues).max())
+        floor = self._descend_beside(start, local.modes, reach, shift, level)
+        return floor.x if np.isfinite(floor.value) else None
+
+    def _descend_beside(
+        self, x: Array, frozen: Array, reach: float, shift: float, watch: Watch
+    ) -> Descent:
+        effort = Effort(
+            RELAXATION_STEPS,
+            tolerance=1e-15,
+            precision=self.effort.precision,
+            reach=reach,
+            backtrack=self.effort.backtrack,
+        )
+        plane: Any = _Slice(self.problem, frozen)
+        return descend(plane, x, effort, self.stopped, shift, watch)
 
     def _verified(self, local: Survey, x: Array, heading: Array) -> Top | None:
         if (local.eigenvalues[1:] <= local.blur).any():
@@ -165,9 +202,22 @@ class Walker:
         return Top(point, self.problem.value(point), heading, float(local.eigenvalues[0]))
 
 
-def _track(local: Survey, heading: Array) -> tuple[Array, float]:
-    """The unstable mode if there is one, or else the mode most like the heading."""
+def _track(local: Survey, heading: Array) -> tuple[int, Array]:
+    """The mode most like the heading, among the unstable ones if there are any; and its vector."""
     overlaps = heading @ local.modes
     unstable = np.count_nonzero(local.eigenvalues < -local.blur)
     mode = int(np.abs(overlaps[: unstable or None]).argmax())
-    return np.copysign(1.0, overlaps[mode]) * local.modes[:, mode], float(local.eigenvalues[mode])
+    return mode, np.copysign(1.0, overlaps[mode]) * local.modes[:, mode]
+
+
+def _fall(local: Survey, mode: int, radius: float) -> Array:
+    """A trust-region step down the soft modes other than the one that is climbed."""
+    modes, curvatures = np.delete(local.modes, mode, axis=1), np.delete(local.eigenvalues, mode)
+    slopes, lowest = local.here.gradient @ modes, curvatures.min(initial=np.inf)
+    shift = max(-1.01 * lowest, 0.0) + max(1e-3 * np.abs(local.eigenvalues).min(), local.blur)
+    while np.linalg.norm(slopes / (curvatures + shift)) > radius:
+        shift *= 2
+    step = -slopes / (curvatures + shift)
+    if lowest < -local.blur and abs(step[0]) < 0.1 * radius:  # on a crest, with no slope to follow
+        step[0] = np.copysign(0.5 * radius, step[0])
+    return modes @ step
