@@ -1,5 +1,9 @@
+from . import export as export
+from . import report as report
 from .data import systems as systems
 from .data.reading import read as read
+from .dynamics.custom import Dynamics as Dynamics
+from .dynamics.custom import rk4 as rk4
 from .errors import DataError as DataError
 from .errors import ExtrapolationWarning as ExtrapolationWarning
 from .errors import ModelFileError as ModelFileError

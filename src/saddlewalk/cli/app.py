@@ -6,9 +6,11 @@ import warnings
 import typer
 
 from saddlewalk.cli.demo import demo
+from saddlewalk.cli.export import export
 from saddlewalk.cli.fit import fit
 from saddlewalk.cli.inspect import inspect
 from saddlewalk.cli.reading import plain
+from saddlewalk.cli.report import report
 from saddlewalk.cli.score import score
 from saddlewalk.cli.simulate import simulate
 from saddlewalk.errors import SaddlewalkError
@@ -20,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, inspect, fit, simulate, score):
+for command in (demo, inspect, fit, simulate, score, report, export):
     app.command()(command)
 
 

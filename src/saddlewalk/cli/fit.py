@@ -7,6 +7,7 @@ import typer
 
 from saddlewalk.cli import common
 from saddlewalk.cli.reading import DayFirst, Decimal, Sheet, Time, TimeUnit, read_table
+from saddlewalk.cli.report import page_title, require_page, write_page
 from saddlewalk.cli.score import score_table
 from saddlewalk.errors import SaddlewalkError
 from saddlewalk.files import require_writable
@@ -25,6 +26,10 @@ def fit(
     out: Annotated[Path, typer.Option("-o", "--out", help="The model file.")] = Path("model.json"),
     test: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A log to score, unseen by the fit.")
+    ] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="PAGE", help="Write an HTML report, on the test logs if given."),
     ] = None,
     states: Annotated[int | None, typer.Option(help="States of each network.")] = None,
     hidden: Annotated[int | None, typer.Option(help="Hidden units; 0 is linear.")] = None,
@@ -54,6 +59,7 @@ def fit(
 
     common.keep_apart(out, [*files, *(test or [])])
     require_writable(out)
+    require_page(report, out, [*files, *(test or [])])
     tables, tests = (
         [read_table(path, decimal, day_first, sheet, time, time_unit) for path in paths]
         for paths in (files, test or [])
@@ -85,3 +91,7 @@ def fit(
     if tests:
         dataset = common.model_data(model, tests, inputs, outputs, resample)
         common.say(f"\nOn test data that the fit never saw:\n{score_table(model, dataset)}")
+    if report:
+        dataset = dataset if tests else model.dataset(us, ys, resample)
+        seen = not test or any(a.samefile(b) for a in files for b in test)
+        write_page(model, dataset, report, page_title(out, test or files), training=seen)

@@ -20,6 +20,7 @@ from saddlewalk.errors import DataError, ExtrapolationWarning, SaddlewalkError, 
 from saddlewalk.files import FilePath
 from saddlewalk.model.linear import Linearization, balanced, behind_delays
 from saddlewalk.model.member import Member
+from saddlewalk.model.notebook import as_html
 from saddlewalk.model.scaling import Scaling, delayed
 from saddlewalk.model.scores import Score
 from saddlewalk.model.simulator import Simulator
@@ -115,6 +116,9 @@ class Model(Simulator):
         from saddlewalk.model.storage import save
 
         save(self, path)
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
 
     def run(self, record: Record) -> Array:
         """`simulate` for a record whose y holds just the rows that set the start state."""
