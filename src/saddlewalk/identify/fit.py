@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 from saddlewalk.data.dataset import as_dataset
 from saddlewalk.data.records import Dataset
@@ -18,14 +18,23 @@ from saddlewalk.model.model import Model
 from saddlewalk.optimize.moves import METHODS
 from saddlewalk.optimize.runner import Runner
 
+if TYPE_CHECKING:
+    from saddlewalk.dynamics.custom import Dynamics
+    from saddlewalk.model.custom import CustomModel
+
 MOST_STATES, MOST_HIDDEN, MOST_WEIGHTS = 64, 256, 5000
 
 
-def fit(
+@overload
+def fit(u: Any, y: Any, *, dynamics: None = None, **options: Any) -> Model: ...
+@overload
+def fit(u: Any, y: Any, *, dynamics: "Dynamics", **options: Any) -> "CustomModel": ...
+def fit(  # type: ignore[misc]
     u: Any,
     y: Any,
     *,
     dt: float | None = None,
+    dynamics: "Dynamics | None" = None,
     states: int | None = None,
     hidden: int | None = None,
     delays: int | Sequence[int] | None = None,
@@ -38,7 +47,7 @@ def fit(
     workers: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
-) -> Model:
+) -> "Model | CustomModel":
     """Fit a state-space model that simulates y from u.
 
     u and y are arrays, Series or DataFrames with time as the first axis, or a list of each for
@@ -46,6 +55,7 @@ def fit(
 
     Args:
         dt: The sample time in seconds, if the data carry none.
+        dynamics: Your own model, to be fitted in place of the built-in network.
         states, hidden: The size of each network. `hidden=0` gives a linear model.
         delays: Dead time in samples, for all inputs or for each.
         feedthrough: Whether y may depend on the u of the same sample.
@@ -62,17 +72,31 @@ def fit(
     require_usable(dataset)
     if method not in (None, *METHODS):
         raise SaddlewalkError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    workers = min(_cores(), 8) if workers is None else whole_number(workers, "workers", 1)
+    seed = whole_number(seed, "seed")
+    if dynamics is not None:
+        from saddlewalk.identify.custom import fit_dynamics
+
+        sizes = {"states": states, "hidden": hidden, "delays": delays, "feedthrough": feedthrough}
+        _refuse({**sizes, "weight_bounds": weight_bounds, "executor": executor})
+        with Runner(workers, time_limit) as runner:
+            return fit_dynamics(without_spikes(dataset), dynamics, method, seed, runner, progress)
     settings = Settings(
         _wishes(dataset, states, hidden, delays, feedthrough),
         method,
         _checked_bounds(weight_bounds),
-        whole_number(seed, "seed"),
+        seed,
     )
-    workers = min(_cores(), 8) if workers is None else whole_number(workers, "workers", 1)
     compile_kernel()  # before the clock starts
     with Runner(workers, time_limit, executor) as runner:
         budget = Budget.of(runner, sum(map(len, dataset.records)), progress)
         return identify(without_spikes(dataset), settings, budget)
+
+
+def _refuse(options: dict[str, Any]) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise SaddlewalkError(f"{name} applies to the built-in network, not to dynamics")
 
 
 def _cores() -> int:

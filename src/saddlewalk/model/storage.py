@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import msgspec
 import numpy as np
@@ -13,9 +13,14 @@ from saddlewalk.files import FilePath, replacing
 from saddlewalk.model.member import Member
 from saddlewalk.model.model import Model
 
+if TYPE_CHECKING:
+    from saddlewalk.dynamics.custom import Dynamics
+    from saddlewalk.model.custom import CustomModel
+
 Content = TypeVar("Content")
 
 FORMAT = 1
+OWN = "dynamics"  # the kind of a user's own model
 LARGEST_FILE = 64 * 2**20
 LONGEST_WAIT = 100_000  # samples of delay or of settling
 MOST_MEMBERS = 256
@@ -45,8 +50,16 @@ def save(model: Any, path: FilePath, kind: str = "network") -> None:
         draft.write_bytes(msgspec.json.encode(_File(FORMAT, kind, content)) + b"\n")
 
 
-def load(path: FilePath) -> Model:
-    """Read a saved model. Nothing in the file is run."""
+@overload
+def load(path: FilePath, dynamics: None = None) -> Model: ...
+@overload
+def load(path: FilePath, dynamics: "Dynamics") -> "CustomModel": ...
+def load(path: FilePath, dynamics: "Dynamics | None" = None) -> "Model | CustomModel":
+    """Read a saved model; one of your own needs its `dynamics`. Nothing in the file is run."""
+    if dynamics is not None:
+        from saddlewalk.model.custom_storage import load_custom
+
+        return load_custom(path, dynamics)
     model = read(path, Model, "network")
     try:
         _check(model)
@@ -75,6 +88,13 @@ def read(path: FilePath, content: type[Content], kind: str) -> Content:
             return msgspec.json.decode(whole.model, type=content, dec_hook=_to_numpy)
     except (ValueError, RecursionError) as error:
         raise ModelFileError(f"{path} is damaged: {error}") from None
+    if whole.kind == OWN:
+        raise ModelFileError(
+            f"{path} holds the parameters of your own model, and not its code: "
+            "load it in Python, with saddlewalk.load(path, dynamics=...)"
+        )
+    if whole.kind == "network":
+        raise ModelFileError(f"{path} holds a built-in network: load it without dynamics")
     raise ModelFileError(f"{path} holds a model of the kind {whole.kind!r}, not {kind!r}")
 
 
