@@ -106,8 +106,8 @@ def score(specs, seeds, distort, method):
         span = [f"{a:g}" if a == b else f"{a:g}-{b:g}" for a, b in zip(low, high, strict=True)]
         print(
             f"| {spec['name']} | {span[0]} of {len(spec['minima'])} | {span[1]} "
-            f"| {span[2]} of {len(spec['saddles'])} | {span[3]} | {span[4]} of {spec['components']} "
-            f"| {middle[5]:.0f} | {middle[6]:.1f} |",
+            f"| {span[2]} of {len(spec['saddles'])} | {span[3]} "
+            f"| {span[4]} of {spec['components']} | {middle[5]:.0f} | {middle[6]:.1f} |",
             flush=True,
         )
 
@@ -195,7 +195,8 @@ def race(specs, seeds, names):
         calls, every, seconds = np.exp(np.log(costs[0] / costs[1]).mean(axis=0))
         print(
             f"\nAgainst {name}, geometric mean over the {both.sum()} problems that both finish: "
-            f"{calls:.2f} of the objective calls, {every:.2f} of all calls, {seconds:.2f} of the time."
+            f"{calls:.2f} of the objective calls, {every:.2f} of all calls, "
+            f"{seconds:.2f} of the time."
         )
 
 

@@ -53,7 +53,8 @@ def label_components(
         if any(labels()):
             join({(i, j) for i, j in pairs if j >= len(points)})
         if any(labels()):  # a tight cluster has no near neighbour outside itself
-            join(_bridges([sorted(piece) for piece in pieces.subsets()], distances))
+            holders = [sorted(piece) for piece in pieces.subsets() if min(piece) < len(points)]
+            join(_bridges(holders, distances))
     return labels()
 
 
@@ -63,7 +64,7 @@ def _bridges(pieces: list[list[int]], distances: Array) -> set[tuple[int, int]]:
     for piece in pieces:
         outward = distances[piece]
         outward[:, piece] = np.inf
-        for j in np.argsort(outward.min(axis=0))[:NEIGHBOURS].tolist():
+        for j in np.argsort(outward.min(axis=0))[: 4 * NEIGHBOURS].tolist():
             pairs.add((piece[outward[:, j].argmin()], j))
     return pairs
 

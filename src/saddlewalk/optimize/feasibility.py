@@ -14,7 +14,7 @@ from saddlewalk.optimize.curvature import Dense
 from saddlewalk.optimize.descent import Effort, descend
 from saddlewalk.optimize.differences import hessian_from_gradients
 from saddlewalk.optimize.problem import Expansion
-from saddlewalk.optimize.region import Constraints, Region, row_norms
+from saddlewalk.optimize.region import FEASIBLE, Constraints, Region, row_norms
 from saddlewalk.optimize.saddle import Walker
 
 APPROACH = Effort(steps=100, tolerance=1e-8, stall=1e-3, reach=0.1)
@@ -67,6 +67,8 @@ def approach(region: Region, x: Array, stopped: Callable[[], bool]) -> tuple[Arr
     x = region.clip(x)
     if region.constraints is None or not excess(region.constraints, x).any():
         return x, True
+    if not len(x):
+        return x, bool(np.abs(excess(region.constraints, x)).max() <= FEASIBLE)
     if (restored := region.restore(x)) is not None:  # implicit steps with dt as long as can be
         return restored, True
     violation = Violation.around(region, x)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -122,7 +123,8 @@ class Jax:
                 return jax.numpy.asarray(self.fun(x))
 
             self._compiled = jax.jit([traced, jax.jacrev(traced), jax.hessian(traced)][self.order])
-        with (getattr(jax, "enable_x64", None) or jax.experimental.enable_x64)(True):
+        home = jax if hasattr(jax, "enable_x64") else import_module("jax.experimental")
+        with home.enable_x64(True):
             return np.asarray(self._compiled(x))
 
     def __reduce__(self) -> tuple[type["Jax"], tuple[Function, int]]:
@@ -151,8 +153,8 @@ def _read_constraint(constraint: Any, variables: int) -> Block:
             raise SaddlewalkError(
                 f"a LinearConstraint has {matrix.shape[1]} columns for {variables} variables"
             )
-        fun, jac = partial(np.matmul, matrix), partial(_constant, matrix)
-        return Block(fun, jac, constraint.lb, constraint.ub, linear=True)
+        product, jac = partial(np.matmul, matrix), partial(_constant, matrix)
+        return Block(product, jac, constraint.lb, constraint.ub, linear=True)
     if isinstance(constraint, NonlinearConstraint):
         return Block(constraint.fun, _read_jac(constraint.jac, ()), constraint.lb, constraint.ub)
     if not isinstance(constraint, dict) or not callable(constraint.get("fun")):

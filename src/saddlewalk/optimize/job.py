@@ -19,6 +19,7 @@ from saddlewalk.optimize.work import Halt
 
 SOFT_MODES = 8  # how many of a minimum's modes are walked along
 POLISH_STEPS = 30
+RUNAWAY = 1e10  # out here a descent is ended by rounding, not by a minimum
 SLIDES = 8
 PROBE = 0.02  # the stride that tests a direction whose curvature is not positive
 
@@ -89,6 +90,10 @@ class Job:
         if not feasible and region.constraints:
             self.findings.infeasible.append((float(np.abs(excess(region.constraints, x)).max()), x))
             return None
+        if not len(x):  # every variable is fixed
+            only = Minimum(x, self.problem.value(x), Ending.CONVERGED, verified=True, exits=x)
+            self.findings.minima += [only] if np.isfinite(only.value) else []
+            return None
         key = None
 
         def heads_for_known(x: Array, here: Expansion, step: Step) -> bool:
@@ -103,7 +108,10 @@ class Job:
         self.findings.footprints.append(x)
         if key is not None:
             return key
-        self.findings.minima.append(Minimum(end.x, end.value, end.ending))
+        found = Minimum(end.x, end.value, end.ending)
+        if np.abs(end.x).max() > RUNAWAY:
+            found = replace(found, ending=Ending.OUT_OF_STEPS, exits=np.zeros((0, len(x))))
+        self.findings.minima.append(found)
         return self.findings.minima[-1]
 
     def cross(
@@ -148,6 +156,8 @@ class Job:
             if local is None:
                 break
             minimum, lower = self._judge(minimum, local)
+            if lower is not None:
+                minimum = replace(minimum, ending=Ending.OUT_OF_STEPS)
             self.findings.checked[key] = minimum
             if lower is None:
                 break
@@ -176,7 +186,8 @@ class Job:
             if floor.value <= minimum.value + level:
                 if (lower_down := self._slide(floor, minimum.value - 1e3 * level)) is not None:
                     return minimum, lower_down
-                minimum = replace(minimum, flat=1e3 * level)
+                unpolished = 1e-8 * local.here.curvature.size() * length**2
+                minimum = replace(minimum, flat=1e3 * level + unpolished)
         return replace(minimum, verified=verified), None
 
     def _slide(self, at: Top, below: float) -> Array | None:
@@ -185,7 +196,7 @@ class Job:
         for _ in range(SLIDES):
             shaken = at.x + 5 * PROBE * at.heading + PROBE * self.rng.normal(size=len(at.x)) / 4
             getattr(self.problem, "forget", bool)()
-            floor = walker.relax(shaken, at.heading, 5 * PROBE)[0]
+            floor = walker.relax(shaken, at.heading, 5 * PROBE, slack=0.0)[0]
             distance = np.linalg.norm(floor.x - at.x)
             if floor.value < below:
                 return floor.x
@@ -198,5 +209,8 @@ class Job:
         """The valley's floor a stride away on each side where there is one."""
         effort = replace(self.effort, precision=1e-3 * self.effort.precision)
         walker = Walker(self.problem, effort, self.stopped)
-        floors = [walker.relax(x + stride * way, way, stride)[0] for way in (direction, -direction)]
+        floors = [
+            walker.relax(x + stride * way, way, stride, slack=0.0)[0]
+            for way in (direction, -direction)
+        ]
         return [f for f in floors if f.value < np.inf and (f.x - x) @ f.heading > stride / 2]

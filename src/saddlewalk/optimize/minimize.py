@@ -106,7 +106,7 @@ def minimize(
 def _read_options(
     options: Mapping[str, Any] | None, maxfev: int | None, tol: float | None
 ) -> Options:
-    given = dict(options or {}) | ({} if maxfev is None else {"maxfev": maxfev})
+    given: dict[str, Any] = dict(options or {}) | ({} if maxfev is None else {"maxfev": maxfev})
     names = [option.name for option in fields(Options)]
     for name in given:
         if name not in names:

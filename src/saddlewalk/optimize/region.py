@@ -73,8 +73,13 @@ class Region:
         distances = self.constraints.values(x) / norms
         return distances, jacobian / norms[:, None], norms, self.constraints.equal
 
-    def face(self, x: Array, gradient: Array, frozen: Array | None = None) -> Face:
-        """Split the gradient into what the constraints bear and what is left to move x."""
+    def face(
+        self, x: Array, gradient: Array, frozen: Array | None = None, least: float = 0.0
+    ) -> Face:
+        """Split the gradient into what the constraints bear and what is left to move x.
+
+        A wall that bears no more than `least` does not hold the point.
+        """
         distances, normals, norms, equal = self.linearised(x)
         side = (x >= self.upper).astype(float) - (x <= self.lower)
         bounds, rows = np.flatnonzero(side), np.flatnonzero(~equal & (distances > -TOUCHING))
@@ -89,6 +94,7 @@ class Region:
             from scipy.optimize import nnls
 
             forces = nnls(project(walls, fixed), -project(gradient, fixed), maxiter=50 * len(x))[0]
+        forces[forces <= least] = 0.0
         pull = gradient + walls @ forces
         multipliers = np.zeros(len(equal))
         multipliers[rows] = forces[len(bounds) :]

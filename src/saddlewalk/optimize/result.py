@@ -49,7 +49,7 @@ def summarise(
     )
 
     def counts(minimum: Minimum) -> bool:
-        unrefuted = minimum is best or not minimum.checked
+        unrefuted = minimum is best or not (minimum.checked or state.wary)
         return minimum.verified or (minimum.ending is Ending.CONVERGED and unrefuted)
 
     minima, saddles = state.landscape.listing(counts)

@@ -97,7 +97,9 @@ class Walker:
                     limit = min(1.6 * limit, (LONGEST if steer else 2.5) * stride)
         return at
 
-    def relax(self, x: Array, heading: Array, stride: float) -> tuple[Top, float]:
+    def relax(
+        self, x: Array, heading: Array, stride: float, slack: float = SLACK
+    ) -> tuple[Top, float]:
         """The floor of the valley in the plane through x, and its slope along the heading."""
         region = region_of(self.problem, x)
         start = region.restore(x, frozen=heading[:, None])
@@ -110,7 +112,7 @@ class Walker:
         def low_enough(x: Array, here: Expansion, step: Step) -> bool:
             nonlocal slope
             slope = float(step.pull @ heading)
-            return not step.cut and step.promised < SLACK * abs(slope) * stride
+            return not step.cut and step.promised < slack * abs(slope) * stride
 
         floor = self._descend_beside(start, heading[:, None], stride, 0.0, low_enough)
         return Top(floor.x, floor.value, heading), slope
@@ -193,7 +195,7 @@ class Walker:
         return descend(plane, x, effort, self.stopped, shift, watch)
 
     def _verified(self, local: Survey, x: Array, heading: Array) -> Top | None:
-        if (local.eigenvalues[1:] <= local.blur).any():
+        if (local.eigenvalues[1:] <= 30 * local.blur).any():
             return None  # of a higher index, or one of a continuum
         region = region_of(self.problem, x)
         point = region.restore(x, local.face.held, local.face.pinned)

@@ -126,7 +126,8 @@ class ScaledConstraints:
         return np.asarray(values, float).ravel()
 
     def _differentiate(self, u: Array, central: bool) -> Array:
-        space, parts, row = self.space, [], 0
+        parts: list[Array] = []
+        space, row = self.space, 0
         steps = space.steps(u, 0.36 if central else 0.5)
         for block in self.blocks:
             rows = len(block.lower)

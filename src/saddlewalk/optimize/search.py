@@ -12,7 +12,7 @@ import numpy as np
 from saddlewalk.arrays import Array
 from saddlewalk.optimize.descent import Effort, Ending
 from saddlewalk.optimize.job import End, Findings, Job, Known
-from saddlewalk.optimize.landscape import Landscape, Saddle
+from saddlewalk.optimize.landscape import Landscape, Minimum, Saddle
 from saddlewalk.optimize.moves import Attempt, Move
 from saddlewalk.optimize.problem import Problem
 from saddlewalk.optimize.runner import Runner
@@ -86,6 +86,7 @@ class Search:
     _drought: float = 0.0  # open-ended attempts since the last find
     _droughts: dict[int, float] = field(default_factory=dict)  # that each minimum ended
     _next_sample: int = 8
+    wary: bool = False  # a descent has ended short of a minimum, so finds count only once checked
 
     def choose(self, rng: np.random.Generator) -> list[tuple[str, Attempt]]:
         """The next round's attempts; none when the search is over."""
@@ -163,13 +164,13 @@ class Search:
         """Gives the number of new minima."""
         keys, count = {}, 0
         for key, minimum in findings.checked.items():
-            self.landscape.revise(key, minimum)
+            count += self._revise(key, minimum)
         for minimum in findings.minima:
             key, new = self.landscape.add_minimum(replace(minimum, move=name, work=self.work))
             keys[id(minimum)] = key
             if new and (self.plan.aim is Aim.LOWER or minimum.ending is Ending.CONVERGED):
                 self._droughts[key] = self._drought
-                count += 1
+                count += not self.wary
 
         def key_of(end: End) -> int:
             return end if isinstance(end, int) else keys[id(end)]
@@ -179,6 +180,16 @@ class Search:
                 ends = key_of(a), key_of(b)
                 self.landscape.add_saddle(Saddle(top.x, top.value, top.curvature, ends))
         return count
+
+    def _revise(self, key: int, checked: Minimum) -> bool:
+        """Take in a check. Gives whether it confirms a find that has not been counted yet."""
+        landscape, wary = self.landscape, self.wary
+        before = landscape.minima[landscape.resolve(key)]
+        landscape.revise(key, checked)
+        stands = checked.verified and key in landscape.minima
+        if self.plan.aim is Aim.MAP and before.ending is Ending.CONVERGED:
+            self.wary |= not (stands and self.problem.same(before.x, checked.x))
+        return wary and stands
 
     def _exhaustive(self, move: Move) -> bool:
         return move.finite and self.plan.aim is Aim.MAP
@@ -204,7 +215,7 @@ class Search:
         if self.plan.aim is not Aim.MAP or not pending:
             return []
         reserve = min(0.25 * self.plan.budget, 2 * len(pending) * self.work / self.attempts)
-        if not ending and self.plan.budget - self.work > reserve:
+        if not (ending or self.wary) and self.plan.budget - self.work > reserve:
             if len(pending) < self._next_sample:
                 return []
             # One check now and then shows up a continuum, which would never dry up.

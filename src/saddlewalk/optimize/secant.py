@@ -28,7 +28,7 @@ class Secant:
             self._matrix = self._first(u, gradient, region)
         elif self._last is not None and (step := u - self._last[0]).any():
             change = gradient - self._last[1]
-            if region and jacobian is not None:
+            if region and jacobian is not None and self._last[2] is not None:
                 change += region.face(u, gradient).multipliers @ (jacobian - self._last[2])
             if np.isfinite(change).all():
                 self._matrix = self._learn(self._matrix, step, change)
@@ -46,7 +46,7 @@ class Secant:
 
     def _learn(self, matrix: Array, step: Array, change: Array) -> Array:
         pushed = matrix @ step
-        expected, seen = step @ pushed, step @ change
+        expected, seen = float(step @ pushed), float(step @ change)
         if not expected > 0:
             return matrix
         # BFGS is slow to unlearn too much curvature, so part of an excess is taken off the whole.

@@ -75,7 +75,7 @@ def survey(problem: Problem, x: Array, count: int, heading: Array | None = None)
     if not np.isfinite(here.curvature.times(np.ones(len(x))).sum() + here.gradient.sum()):
         return None
     region = region_of(problem, x)
-    face = region.face(x, here.gradient)
+    face = region.face(x, here.gradient, least=10 * here.blur * float(np.min(here.length)))
     if heading is not None:
         sliding = region.face(x, here.gradient, heading[:, None])
         if sliding.walls.size > face.walls.size:

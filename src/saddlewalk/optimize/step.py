@@ -65,7 +65,8 @@ class FaceSteps(FreeSteps):
 
     def plan(self, shift: float, reach: float) -> Step | None:
         normals, pinned, held = self.normals, self.face.pinned.copy(), self.face.held.copy()
-        d, residual, cut = np.zeros(len(self.x)), self.here.gradient, False
+        d: Array = np.zeros(len(self.x))
+        residual, cut = self.here.gradient, False
         for _ in range(MAX_LEGS):
             solve = self._solver(normals, shift)
             if solve is None:

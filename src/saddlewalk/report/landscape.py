@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from saddlewalk.arrays import Array
+from saddlewalk.arrays import Array, Indices
 from saddlewalk.errors import SaddlewalkError
 from saddlewalk.optimize.forms import Block, read_constraints, read_objective, read_space
 from saddlewalk.report import canvas
@@ -129,11 +129,11 @@ def _merge(
     return sorted({id(branch): branch for branch in owner}.values(), key=depth)
 
 
-def _stem(branch: _Branch, places: Array) -> float:
+def _stem(branch: _Branch, places: Indices) -> float:
     return 0.5 * (places[branch.minima[0]] + places[branch.minima[-1]])
 
 
-def _branches(trees: list[_Branch], places: Any) -> tuple[Array, Array]:
+def _branches(trees: list[_Branch], places: Indices) -> tuple[Array, Array]:
     """Points of the lines, with NaN between one line and the next; and the joints."""
     lines, joints, waiting = [], [], list(trees)
     for branch in waiting:
@@ -167,7 +167,7 @@ def _over(mesh: Array, function: Callable[[Array], Any]) -> Array:
 def _contours(axes: Axes, mesh: Array, values: Array) -> None:
     finite = values[np.isfinite(values)]
     # Levels by quantile, closest at the bottom: steep walls would otherwise take them all.
-    levels = np.unique(np.quantile(finite, np.linspace(0, 1, 17) ** 1.5)) if finite.size else []
+    levels = np.unique(np.quantile(finite, np.linspace(0, 1, 17) ** 1.5)) if finite.size else finite
     if len(levels) < 2:
         return
     colors = colormaps["Blues"](np.linspace(0.62, 0.03, len(levels) - 1))

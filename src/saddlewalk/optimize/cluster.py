@@ -1,0 +1,115 @@
+"""Rounds on a Dask cluster. Large arrays are sent once, and a stop reaches the workers."""
+
+import hashlib
+import io
+import pickle
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from saddlewalk.errors import SaddlewalkError
+
+LARGE = 16_384  # bytes
+POLL = 0.2  # seconds between looks at the stop
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    """A client of the scheduler at this address."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise SaddlewalkError('a cluster needs the dask extra: pip install ".[dask]"') from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SaddlewalkError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        yield client
+
+
+@dataclass
+class Cluster:
+    """One run's use of a `distributed.Client`."""
+
+    client: Any
+    stop: Any  # the run's `Stop`, which tasks hold and workers see through an event
+    _sent: dict[bytes, Any] = field(default_factory=dict)  # the futures of arrays, by their digest
+    _event: str = field(default_factory=lambda: f"saddlewalk-stop-{uuid.uuid4().hex}")
+
+    def run(self, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+        from distributed import Event, wait
+
+        futures = [self.client.submit(_work, *self._packed(task), pure=False) for task in tasks]
+        while not all(future.done() for future in futures):
+            if self.stop():
+                Event(self._event, self.client).set()
+            with self.client.as_current(), suppress(TimeoutError):
+                wait(futures, timeout=POLL)
+        return self.client.gather(futures)
+
+    def _packed(self, task: Callable[[], Any]) -> tuple[bytes, str, list[Any]]:
+        """The task's pickle, in which numbers stand for its large arrays; and those arrays."""
+        import cloudpickle
+
+        arrays: list[Any] = []
+
+        def stand_in(value: object) -> int | None:
+            if value is self.stop:
+                return -1
+            if type(value) is not np.ndarray or value.nbytes < LARGE:
+                return None
+            arrays.append(self._scattered(value))
+            return len(arrays) - 1
+
+        content = io.BytesIO()
+        packer = type("Packer", (cloudpickle.Pickler,), {"persistent_id": staticmethod(stand_in)})
+        packer(content).dump(task)
+        return content.getvalue(), self._event, arrays
+
+    def _scattered(self, array: np.ndarray) -> Any:
+        digest = hashlib.sha256(repr((array.shape, array.dtype, array.strides)).encode())
+        digest.update(np.ascontiguousarray(array).data)
+        key = digest.digest()
+        if key not in self._sent:
+            # Every worker holds a copy, so the loss of one loses no data.
+            self._sent[key] = self.client.scatter([array], broadcast=True, hash=False)[0]
+        return self._sent[key]
+
+
+def _work(content: bytes, event: str, arrays: list[np.ndarray]) -> Any:
+    _one_blas_thread()
+    objects = [*arrays, _RemoteStop(event)]
+    loader = type(
+        "Loader", (pickle.Unpickler,), {"persistent_load": staticmethod(objects.__getitem__)}
+    )
+    return loader(io.BytesIO(content)).load()()
+
+
+@cache
+def _one_blas_thread() -> None:
+    """For the worker's life, as tasks overlap: sums must run in the order that they do locally."""
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
+
+    threadpool_limits(1, user_api="blas")
+
+
+@dataclass
+class _RemoteStop:
+    event: str
+    stopped: bool = False
+    asked: float = 0.0
+
+    def __call__(self) -> bool:
+        from distributed import Event
+
+        if not self.stopped and time.monotonic() - self.asked > POLL:
+            self.stopped, self.asked = Event(self.event).is_set(), time.monotonic()
+        return self.stopped
