@@ -132,6 +132,17 @@ def test_standard_errors_allow_for_coloured_noise():
     assert true[0] > 2 * (solve[0] @ solve[0] / 0.19) ** 0.5  # what white noise would give
 
 
+@pytest.mark.parametrize("every", [1, 5])
+def test_the_standard_error_of_a_mean_seen_by_two_sensors_with_shared_noise(every):
+    """The fit leaves no residual at frequency zero, which is all that this estimate depends on."""
+    y = np.full((2000, 2), np.nan)
+    y[::every] = np.random.default_rng(0).normal(size=(2000 // every, 1))
+    level = static(lambda u, p: [p, p], 0.0)
+    objective = CustomObjective(level, (Record(np.ones((2000, 1)), y),), np.ones(2), np.ones(0))
+    error = precision(objective, np.array([np.nanmean(y)])).errors
+    assert error == pytest.approx((every / 2000) ** 0.5, rel=0.2)
+
+
 def test_keeps_to_bounds_and_constraints_and_trusts_the_precise_sensor():
     rng = np.random.default_rng(0)
     u = rng.normal(size=(200, 1))

@@ -9,7 +9,9 @@ from scipy.sparse.csgraph import connected_components
 from saddlewalk.arrays import Array, Indices, Mask
 from saddlewalk.dynamics import custom_passes as passes
 from saddlewalk.identify.custom_objective import CustomObjective
+from saddlewalk.identify.statistics import correlation_time
 
+WINDOW = 8  # the longest lag at which the noise counts as correlated, in correlation times
 BLIND = 1e-7  # a direction's effect on the outputs, relative to its parts', that counts as none
 VAGUE = 1.0  # a scaled standard error that spans the bounds, or the parameter's own size
 INVOLVED = 1e-4  # the squared share of an unknown direction that draws a parameter into it
@@ -74,9 +76,14 @@ def _marginal_slopes(objective: CustomObjective, x: Array) -> tuple[Array, Array
 def _score_covariance(slopes: Array, r: Array, measured: Array) -> Array:
     """The covariance of J^T r, for residuals of any colour that are alike at all times.
 
-    Each circular shift of r against J is another draw of J^T r, and the FFT gives all of them.
+    It is the sum over frequencies of J's power times the noise's. The fit has taken the noise out
+    of just those frequencies where J is strongest, so the spectrum is smoothed across the holes.
     """
-    noise = np.fft.rfft(r / np.sqrt(measured), axis=0).conj()
-    spectrum = np.einsum("fop,fo->fp", np.fft.rfft(slopes, axis=0), noise)
-    draws = np.fft.irfft(spectrum, len(r), axis=0)
-    return draws.T @ draws
+    n = len(r)
+    memory = correlation_time(np.where(r == 0, np.nan, r)) * n / measured.min()  # r is 0 if unknown
+    lags = np.minimum(np.arange(n), n - np.arange(n))
+    window = np.maximum(1 - lags / min(WINDOW * memory, n / 4), 0.0)  # Bartlett's
+    noise, j = np.fft.fft(r / np.sqrt(measured), axis=0), np.fft.fft(slopes, axis=0)
+    covariances = np.fft.ifft(noise.conj()[:, :, None] * noise[:, None], axis=0)
+    spectrum = np.fft.fft(window[:, None, None] * covariances, axis=0)  # (n, outputs, outputs)
+    return np.tensordot(j, spectrum @ j.conj(), ((0, 1), (0, 1))).real / n
