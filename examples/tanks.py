@@ -34,17 +34,29 @@ def step(x, u, p):
 
 
 def sensor(x, u, p):
-    """The sensor is not calibrated, so its curve is fitted too."""
-    return jnp.polyval(CUBIC @ jnp.append(p["reads"], FULL), x[1])
+    """The sensor is not calibrated, so its curve is fitted too: a cubic with one steep stretch."""
+    height, level, width = p["steep"]
+    smooth = jnp.polyval(CUBIC @ jnp.append(p["reads"], FULL), x[1])
+    return smooth + height * (jnp.tanh((x[1] - level) / width) - 1)
 
 
 RATES = ["pump", "drain", "feed", "outlet"]
 TANKS = sw.Dynamics(
     step,
     sensor,
-    parameters=dict.fromkeys(RATES, 0.05) | {"spill": 0.5, "reads": MARKS[:-1]},
+    parameters={
+        **dict.fromkeys(RATES, 0.05),
+        "spill": 0.5,
+        "reads": MARKS[:-1],
+        "steep": np.array([0.0, 6.5, 0.5]),
+    },
     state=[5.0, 5.0],
-    bounds=dict.fromkeys(RATES, (0.005, 0.5)) | {"spill": (0, 3), "reads": (0, FULL)},
+    bounds={
+        **dict.fromkeys(RATES, (0.005, 0.5)),
+        "spill": (0, 3),
+        "reads": (0, FULL),
+        "steep": ([0, 5, 0.03], [1, 8, 1]),
+    },
     inequalities=lambda p: jnp.diff(p["reads"]),  # a higher level reads higher
 )
 
