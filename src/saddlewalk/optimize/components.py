@@ -36,6 +36,7 @@ def label_components(
     nearest = np.argsort(distances, axis=1)[:, 1 : 1 + NEIGHBOURS]
     pairs = {(min(i, j), max(i, j)) for i, row in enumerate(nearest.tolist()) for j in row}
     pieces = DisjointSet(range(len(nodes)))
+    tried: set[tuple[int, int]] = set()
 
     def labels() -> list[int]:
         numbers: dict[int, int] = {}
@@ -43,7 +44,10 @@ def label_components(
 
     def join(pairs: set[tuple[int, int]]) -> None:
         for i, j in sorted(pairs, key=lambda pair: (distances[pair], pair)):
-            if not pieces.connected(i, j) and _chained(region, nodes[i], nodes[j]):
+            if pieces.connected(i, j) or (i, j) in tried:
+                continue
+            tried.update([(i, j), (j, i)])
+            if _chained(region, nodes[i], nodes[j]):
                 pieces.merge(i, j)
                 if not any(labels()):
                     return
@@ -52,7 +56,10 @@ def label_components(
         join({(i, j) for i, j in pairs if j < len(points)})
         if any(labels()):
             join({(i, j) for i, j in pairs if j >= len(points)})
-        if any(labels()):  # a tight cluster has no near neighbour outside itself
+        before = 0
+        # A tight cluster has no near neighbour outside itself, so pieces reach out while they grow.
+        while any(labels()) and pieces.n_subsets != before:
+            before = pieces.n_subsets
             holders = [sorted(piece) for piece in pieces.subsets() if min(piece) < len(points)]
             join(_bridges(holders, distances))
     return labels()
