@@ -15,6 +15,10 @@ class ModelFileError(SaddlewalkError):
     """A model file is damaged, or was written by a newer release."""
 
 
+class OptionError(SaddlewalkError, TypeError):
+    """A keyword argument is misspelt."""
+
+
 class ExtrapolationWarning(UserWarning):
     """A model is used where its training data say nothing."""
 

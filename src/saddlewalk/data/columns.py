@@ -40,6 +40,11 @@ def listing(names: Iterable[object]) -> str:
     return ", ".join(shown[:MOST_LISTED]) + more
 
 
+def quoted(name: str) -> str:
+    """A name for a sentence: control characters are spelt out, and all else stays as written."""
+    return repr(name).replace("\\\\", "\\")
+
+
 def counted(number: SupportsIndex, noun: str) -> str:
     """'1 gap', '2 gaps'."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

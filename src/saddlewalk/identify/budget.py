@@ -59,7 +59,7 @@ class Budget:
     @classmethod
     def of(cls, runner: Runner, samples: int, progress: Progress | None) -> "Budget":
         """Effort follows the data: a short record is fitted in a moment."""
-        total = min(max(2.5 * (samples / 300) ** 2, 2.5), MOST_WORK)
+        total = min(max(2.5 * (samples / 300) ** 2.3, 2.5), MOST_WORK)
         if runner.time_limit is not None:
             total = min(total, USABLE * runner.time_limit * runner.workers)
         return cls(runner, total, progress)

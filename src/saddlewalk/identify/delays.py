@@ -12,8 +12,8 @@ LONGEST = 300
 SIGNIFICANT = 16.0  # a likelihood-ratio statistic: four standard deviations
 
 
-def detect_delays(samples: Samples) -> tuple[int, ...]:
-    """Per input, the samples before its first significant effect, less the one that a state takes.
+def first_effects(samples: Samples) -> list[int | None]:
+    """Per input, the lag of its first significant effect; None if it has none.
 
     Each output is regressed on its own past and on a few lags of each input. Those lags slide to
     where they explain the most, and the leading ones that explain nothing are then dropped.
@@ -23,22 +23,22 @@ def detect_delays(samples: Samples) -> tuple[int, ...]:
     since_start = np.concatenate([np.arange(length) for length in samples.lengths])
     rows = np.flatnonzero((since_start >= longest + WIDTH) & ~samples.missing.all(axis=1))
     if len(rows) < 4 * (WIDTH * inputs + OWN_LAGS * samples.y.shape[1]) or longest < WIDTH:
-        return (0,) * inputs
+        return [0] * inputs  # too few rows to tell
     y = bridged(samples)
     own = [y[rows - lag] for lag in range(1, OWN_LAGS + 1)] + [np.ones((len(rows), 1))]
-    firsts = [0] * inputs
+    firsts: list[int | None] = [None] * inputs
     for i in [*range(inputs)] * min(inputs, 2):
         others = [
-            samples.u[rows[:, None] - first - np.arange(WIDTH), j]
+            samples.u[rows[:, None] - (first or 0) - np.arange(WIDTH), j]
             for j, first in enumerate(firsts)
             if j != i
         ]
         lagged = samples.u[rows[:, None] - np.arange(longest + WIDTH), i]
         firsts[i] = _first_effect(np.hstack(own + others), lagged, y[rows])
-    return tuple(max(first - 1, 0) for first in firsts)
+    return firsts
 
 
-def _first_effect(known: Array, lagged: Array, y: Array) -> int:
+def _first_effect(known: Array, lagged: Array, y: Array) -> int | None:
     both = np.hstack([lagged, y])
     both -= known @ np.linalg.lstsq(known, both, rcond=1e-10)[0]
     gram, lags = both.T @ both, lagged.shape[1]
@@ -53,7 +53,7 @@ def _first_effect(known: Array, lagged: Array, y: Array) -> int:
     misfits = [misfit(first, first + WIDTH) for first in range(lags - WIDTH + 1)]
     last = int(np.argmin(misfits)) + WIDTH
     if misfit(0, 0) - min(misfits) < 2 * SIGNIFICANT * y.shape[1]:
-        return 0
+        return None
     # An effect that builds up slowly begins before the lags that explain the most.
     first = last - 1
     while (

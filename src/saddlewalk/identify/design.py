@@ -82,7 +82,7 @@ class Wishes:
         return reads_inputs and all(w in (None, h) for w, h in zip(wanted, has, strict=True))
 
 
-def neighbours(design: Design, delays: tuple[int, ...]) -> Iterator[Design]:
+def neighbours(design: Design, delays: tuple[int, ...], overfits: bool) -> Iterator[Design]:
     """Designs that differ in one choice, the likeliest gain first. `delays` are those detected."""
 
     def with_states(rungs: int) -> Iterator[Design]:
@@ -93,13 +93,13 @@ def neighbours(design: Design, delays: tuple[int, ...]) -> Iterator[Design]:
         if design.hidden:
             yield from (replace(design, hidden=h) for h in _along(HIDDEN, design.hidden, rungs))
 
-    yield from with_states(+1)
-    yield from with_states(-1)
-    yield from with_hidden(+1)
+    way = -1 if overfits else 1
+    yield from with_hidden(way)
+    yield from with_states(way)
+    yield from with_states(-way)
     yield replace(design, feedthrough=not design.feedthrough)
-    yield from with_states(+2)
-    yield from with_hidden(-1)
-    yield from with_states(-2)
+    yield from with_hidden(-way)
+    yield from with_states(2 * way)
     yield replace(design, delays=delays)
     for i, delay in enumerate(design.delays):
         for other in (delay - 1, 0, delay + 1) if delay else ():

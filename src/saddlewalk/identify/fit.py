@@ -3,13 +3,14 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from inspect import signature
 from numbers import Real
 from typing import TYPE_CHECKING, Any, overload
 
 from saddlewalk.data.dataset import as_dataset
 from saddlewalk.data.records import Dataset
 from saddlewalk.dynamics.warmup import compile_kernel
-from saddlewalk.errors import SaddlewalkError, whole_number
+from saddlewalk.errors import OptionError, SaddlewalkError, whole_number
 from saddlewalk.identify.budget import Budget, Progress
 from saddlewalk.identify.design import Wishes
 from saddlewalk.identify.pipeline import Settings, identify
@@ -29,7 +30,7 @@ MOST_STATES, MOST_HIDDEN, MOST_WEIGHTS = 64, 256, 5000
 def fit(u: Any, y: Any, *, dynamics: None = None, **options: Any) -> Model: ...
 @overload
 def fit(u: Any, y: Any, *, dynamics: "Dynamics", **options: Any) -> "CustomModel": ...
-def fit(  # type: ignore[misc]
+def fit(
     u: Any,
     y: Any,
     *,
@@ -47,6 +48,7 @@ def fit(  # type: ignore[misc]
     workers: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
+    **unknown: Any,
 ) -> "Model | CustomModel":
     """Fit a state-space model that simulates y from u.
 
@@ -68,6 +70,9 @@ def fit(  # type: ignore[misc]
         executor: Runs the search's tasks in place of those threads.
         progress: Called with the name of the stage and the share of the work that is done.
     """
+    if unknown:
+        options = ", ".join(list(signature(fit).parameters)[2:-1])
+        raise OptionError(f"there is no option {next(iter(unknown))!r}; choose from {options}")
     dataset = as_dataset(u, y, dt, resample=resample)
     require_usable(dataset)
     if method not in (None, *METHODS):

@@ -19,14 +19,16 @@ from saddlewalk.model.training import Minimum, Saddle
 from saddlewalk.optimize import landscape
 from saddlewalk.optimize.descent import Effort
 from saddlewalk.optimize.moves import FreshStart, Move, Perturb, SaddleWalk, choose_moves, hop
-from saddlewalk.optimize.search import Aim, Plan, Search, search
+from saddlewalk.optimize.search import GIVEN, Aim, Plan, Search, search
 from saddlewalk.optimize.stationary import survey
 
 Rng = np.random.Generator
 
 DESCENT = Effort(200, stall=1e-3)
 WALKS_FROM = 100  # saddle walks are tried where the budget would pay for this many descents
-MOST_KEPT = 64
+MOST_KEPT = 100
+MOST_RELATED = 3
+FRESH_PROMISE = 6.0  # a pool needs independent members, whether or not they are the lowest
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Terrain:
         return self.objective.join(fit.network, fit.x0)
 
     def fresh(self, rng: Rng) -> Array:
-        linear = self.starts.plain if rng.random() < 0.5 else self.starts.refined
+        linear = self.starts.rivals[rng.integers(2)]
         return self.point(grown(linear, self.fit.design, self.objective.count, rng))
 
     def replace_unit(self, x: Array, rng: Rng) -> Array:
@@ -65,7 +67,9 @@ class Terrain:
         if self.fit.design.hidden:
             others.insert(0, Perturb(self.replace_unit, "unit replacement"))
         walk = SaddleWalk()
-        moves, mix = choose_moves(method, FreshStart(self.fresh), walk, others)
+        moves, mix = choose_moves(
+            method, FreshStart(self.fresh, promise=FRESH_PROMISE), walk, others
+        )
         return [move for move in moves if move is not walk or walks or not mix], mix
 
 
@@ -93,6 +97,13 @@ class Map:
     minima: list[Found]
     saddles: tuple[Saddle, ...]
     moves: tuple[tuple[str, int], ...]
+
+    def candidates(self) -> list[Trial]:
+        """For a pool. Minima reached from another one share its errors, so few of them count."""
+        ranked = sorted(self.minima, key=lambda found: log_error(found.trial.held_out))
+        fresh = [found.trial for found in ranked if found.record.move in (GIVEN, FreshStart.name)]
+        others = [f.trial for f in ranked if f.record.move not in (GIVEN, FreshStart.name)]
+        return fresh + others[:MOST_RELATED]
 
 
 def explore(selection: Selection, design: Design, work: float, method: str | None) -> Map:

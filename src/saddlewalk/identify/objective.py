@@ -29,7 +29,8 @@ class Objective:
     start_decay: float
     region: Region | None = None
     rotating: int = 0  # the first states, whose rotations change neither the loss nor the decay
-    stable: int = 0  # the first states, whose linear part must keep its poles in the unit circle
+    damped: int = 0  # the first states, whose linear part must keep its poles within `radius`
+    radius: float = 1.0
     mapper: loss.Mapper = map
     _last: dict[int, tuple[Array, loss.Run]] = field(default_factory=dict, init=False, repr=False)
 
@@ -55,9 +56,9 @@ class Objective:
         return last[1]
 
     def value(self, x: Array) -> float:
-        if self.stable:
-            linear = self.split(x)[0].weights[: self.stable, : self.stable]
-            if np.abs(np.linalg.eigvals(linear)).max() >= 1:
+        if self.damped:
+            linear = self.split(x)[0].weights[: self.damped, : self.damped]
+            if np.abs(np.linalg.eigvals(linear)).max() >= self.radius:
                 return np.inf
         return self.run(x).loss / self.count + 0.5 * float(x @ (self.penalty * x))
 

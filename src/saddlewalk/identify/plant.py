@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from saddlewalk.arrays import Array
 from saddlewalk.dynamics import loss
 from saddlewalk.identify.design import Design
-from saddlewalk.identify.starts import REFINE, increments, linear_starts
+from saddlewalk.identify.starts import REFINE, linear_starts
 from saddlewalk.identify.statistics import log_error, mean, mean_square
 from saddlewalk.identify.training import Fit, Rules, restart, train
-from saddlewalk.identify.windows import Windows
+from saddlewalk.identify.windows import LAST, Windows, hold_out
 from saddlewalk.model.training import Plant
 
 ORDERS = (1, 2, 4)
@@ -27,8 +28,8 @@ class Verdict:
 
 
 def unstable(base: Design, windows: Windows, rules: Rules) -> Verdict:
-    """Unstable, if a growing pole explains short runs far better than any stable model can."""
-    free, work = replace(rules, stable=False), 0.0
+    """Unstable, if a growing pole predicts short runs far better than any other model does."""
+    free, work = replace(rules, radius=np.inf), 0.0
     for states in ORDERS:
         design = replace(base, states=states, feedthrough=False)
         probe = linear_starts(design, windows.cut(60).samples(base.delays), free)
@@ -38,40 +39,60 @@ def unstable(base: Design, windows: Windows, rules: Rules) -> Verdict:
             continue
         horizon = max(int(np.log(GROWTH) / rate), 10)
         runs = windows.cut(horizon).samples(base.delays)
-        growing = _retrained(probe.refined, runs, free)
-        rival = linear_starts(replace(base, states=ORDERS[-1]), runs, rules)
-        work += growing.work + rival.work
-        gain = log_error(rival.refined.errors) - log_error(growing.errors)
+        kept, ends = hold_out(runs, LAST)
+        growing = _retrained(probe.refined, kept, free)
+        sums = tuple(range(base.outputs))
+        others = replace(base, states=ORDERS[-1]), replace(base, states=2, integrating=sums)
+        rivals = [linear_starts(other, kept, rules) for other in others]
+        errors = [log_error(rival.refined.errors_on(runs, ends)) for rival in rivals]
+        # Free start states flatter a growing pole, so it must also beat a stable free run.
+        whole = linear_starts(others[0], windows.samples(base.delays), rules)
+        work += growing.work + whole.work + sum(rival.work for rival in rivals)
+        best_other = min(*errors, log_error(whole.refined.errors))
+        gain = best_other - log_error(growing.errors_on(runs, ends))
         if _radius(growing) ** horizon > 2 and gain > np.log(1.5):
             return Verdict("unstable", (), horizon, work)
     return Verdict(work=work)
 
 
 def integrating(base: Design, windows: Windows, rules: Rules) -> Verdict:
-    """An output integrates if a step keeps it moving, and an integrator fits as well as a lag."""
-    outputs, samples = tuple(range(base.outputs)), windows.samples(base.delays)
-    rates = linear_starts(replace(base, states=2), increments(samples, outputs)[0], rules)
-    s, wait = rates.refined.network.shape, max(windows.longest // 4, 2)
-    rest = loss.outputs(rates.refined.network, np.zeros(s.states), np.zeros((wait, s.inputs)))
-    steps = [
-        loss.outputs(rates.refined.network, np.zeros(s.states), np.tile(u, (wait, 1))) - rest
-        for u in np.eye(s.inputs)
-    ]
-    sizes = np.linalg.norm(steps, axis=0)  # (time, outputs)
-    chosen = tuple(np.flatnonzero(sizes[-1] > 0.3 * sizes.max(axis=0)).tolist())
-    if not chosen:
-        return Verdict(work=rates.work)
+    """An output integrates if an integrator carries most of it, and no lag does much better."""
     horizon = max(windows.longest // SEGMENTS, min(windows.longest, 50))
     runs = windows.cut(horizon).samples(base.delays)
-    summing = linear_starts(replace(base, states=2, integrating=chosen), runs, rules)
-    lagging = linear_starts(replace(base, states=2 + len(chosen)), runs, rules)
-    work = rates.work + summing.work + lagging.work
-    still = mean_square(np.vstack([part - mean(part) for part in runs.split(runs.y)]))
-    errors = summing.refined.errors
-    good = (errors < 1.5 * lagging.refined.errors) & (errors < 0.3 * still)
-    if chosen := tuple(output for output in chosen if good[output]):
+    every = tuple(range(base.outputs))
+    tries = [linear_starts(replace(base, states=n, integrating=every), runs, rules) for n in (1, 2)]
+    summing = min(tries, key=lambda starts: log_error(starts.refined.errors))
+    chosen, work = _carried_by_integrators(summing.refined, runs), sum(t.work for t in tries)
+    if not chosen:
+        return Verdict(work=work)
+    design = replace(summing.refined.design, integrating=chosen)
+    if chosen != every:
+        summing = linear_starts(design, runs, rules)
+    lagging = linear_starts(replace(base, states=design.shape.states), runs, rules)
+    forgetful = replace(rules, radius=np.exp(-1 / horizon))
+    quick = linear_starts(replace(base, states=3), windows.samples(base.delays), forgetful)
+    work += summing.work + lagging.work + quick.work
+    error, lag_error = (log_error(starts.refined.errors) for starts in (summing, lagging))
+    # Start states also absorb a nonlinearity's offsets, so a short memory must really fail.
+    needs_memory = quick.refined.errors > 25 * summing.refined.errors
+    if error < lag_error + 0.45 and needs_memory[list(chosen)].all():
         return Verdict("integrating", chosen, horizon, work)
     return Verdict(work=work)
+
+
+def _carried_by_integrators(fit: Fit, runs: loss.Samples) -> tuple[int, ...]:
+    """The outputs whose level, and whose movement within a run, mostly last."""
+    s, n, weights = fit.network.shape, fit.design.states, fit.network.weights
+    states = fit.tape(runs)[:, s.x]
+    # The lasting part is where an output would be a whole run later, with no more input.
+    lasting = states @ np.linalg.matrix_power(weights[s.x, s.x], max(runs.lengths))[n:].T
+
+    def within_runs(signal: Array) -> Array:
+        return mean_square(np.vstack([part - mean(part) for part in runs.split(signal)]))
+
+    moves = within_runs(runs.y)
+    carried = (lasting.var(axis=0) > 0.4) & (within_runs(lasting) > 0.3 * moves)
+    return tuple(np.flatnonzero(carried & (fit.errors < 0.3 * moves)).tolist())
 
 
 def _retrained(fit: Fit, samples: loss.Samples, rules: Rules) -> Fit:

@@ -14,9 +14,12 @@ from saddlewalk.identify.training import Fit, Rules, restart, train
 from saddlewalk.identify.windows import LAST, Windows, hold_out
 from saddlewalk.optimize.descent import Effort
 
-MOST_MEMBERS = 16
-FEWEST_STEPS, MOST_STEPS = 12, 150  # of a member's training on all the data
-DISAGREES = 2.5  # times the members' median distance from their median
+MOST_MEMBERS = 24
+USUAL_STEPS, MOST_STEPS = 60, 150  # of a member's training on all the data
+SIGNIFICANT = 3.0  # standard errors
+MOST_EXCESS = 3.0  # of the squared error, as a share of the best pool's, however uncertain
+STRONGER = 1.15
+DISAGREES = 3.0  # times the members' median distance from their median
 
 
 def choose(trials: list[Trial], samples: loss.Samples, most: int) -> list[Trial]:
@@ -24,34 +27,39 @@ def choose(trials: list[Trial], samples: loss.Samples, most: int) -> list[Trial]
     trials = sorted(trials, key=lambda trial: log_error(trial.held_out))[: 2 * most]
     trials = [trial for trial in trials if not np.isinf(trial.held_out).any()] or trials[:1]
     trials = [trials[i] for i in agreeing([trial.fit for trial in trials], samples)][:most]
+    counts = np.arange(1, len(trials) + 1)[:, None, None]
+    pooled = np.cumsum(residuals(trials, samples), axis=0) / counts
+    best = min(pooled, key=lambda residual: log_error(mean_square(residual)))
+    return trials[: max(k + 1 for k, other in enumerate(pooled) if not _worse(other, best))]
+
+
+def residuals(trials: list[Trial], samples: loss.Samples) -> Array:
+    """(trials, time, outputs): the errors on the last block, NaN elsewhere."""
     held_out = hold_out(samples, LAST)[1]
-    residuals = np.array([simulated(trial.fit, samples) - held_out for trial in trials])
-    pooled = np.cumsum(residuals, axis=0) / np.arange(1, len(trials) + 1)[:, None, None]
-    errors = np.array([log_error(mean_square(residual)) for residual in pooled])
-    good = errors <= errors.min() + chance(pooled[errors.argmin()])
-    return trials[: np.flatnonzero(good).max(initial=0) + 1]
+    return np.array([trial.fit.simulate(samples) - held_out for trial in trials])
 
 
-def chance(residuals: Array) -> float:
-    """The difference in log error that these residuals cannot tell from none."""
-    return 2 * correlation_time(residuals) / max(np.sum(~np.isnan(residuals)), 1)
-
-
-def simulated(fit: Fit, samples: loss.Samples) -> Array:
-    return loss.run(fit.network, fit.x0, samples).y_hat
+def _worse(these: Array, best: Array) -> bool:
+    """A paired test of two sets of residuals, which allows for their correlation in time."""
+    excess = np.nansum((these**2 - best**2) / (mean_square(best) + 1e-14), axis=1)
+    excess = excess[~np.isnan(best).all(axis=1), None]
+    if not excess.any():
+        return False
+    independent = len(excess) / correlation_time(excess - excess.mean())
+    return bool(excess.mean() > min(SIGNIFICANT * excess.std() / np.sqrt(independent), MOST_EXCESS))
 
 
 def agreeing(fits: list[Fit], samples: loss.Samples) -> list[int]:
-    """The members that stay near the others, on the training inputs played in both directions.
+    """The members that stay near the others on the training inputs, as logged and rearranged.
 
-    Played backwards the inputs are new to every member, yet of the kind that it must serve.
+    Backwards, shifted or a little stronger, those inputs are new to every member, yet of the kind
+    that it must serve.
     """
     if len(fits) < 3:
         return list(range(len(fits)))
-    both = samples, replace(samples, u=samples.u[::-1].copy())
-    with np.errstate(over="ignore", invalid="ignore"):
-        runs = np.array([[simulated(fit, part) for part in both] for fit in fits])
-    runs = np.nan_to_num(runs, nan=1e6).clip(-1e6, 1e6)
+    u = samples.u
+    inputs = [u, u[::-1].copy(), np.roll(u, len(u) // 3, 0), STRONGER * np.roll(u, len(u) // 2, 0)]
+    runs = np.array([[fit.simulate(replace(samples, u=v)) for v in inputs] for fit in fits])
     distances = np.sqrt(np.mean((runs - np.median(runs, axis=0)) ** 2, axis=(2, 3)))
     errors = np.sqrt(np.median([np.nanmean(fit.errors) for fit in fits]))
     near = distances <= np.maximum(DISAGREES * np.median(distances, axis=0), errors)
@@ -59,7 +67,7 @@ def agreeing(fits: list[Fit], samples: loss.Samples) -> list[int]:
 
 
 def affordable_members(fit: Fit, samples: int, work: float) -> int:
-    cost = 1.5 * FEWEST_STEPS * step_cost(fit.design.shape, fit.design.weights, samples)
+    cost = USUAL_STEPS * step_cost(fit.design.shape, fit.design.weights, samples)
     return int(np.clip(work / cost // 2 * 2, 2, MOST_MEMBERS))
 
 
@@ -88,9 +96,10 @@ def _refit(
     fit: Fit, samples: loss.Samples, rules: Rules, steps: int, moved: bool, ratio: float
 ) -> Fit:
     # The decay stands for a prior, so its weight falls as the data grow.
-    fit = replace(fit, decay=ratio * fit.decay, work=0.0, shift=None)
+    fit = replace(fit, decay=ratio * fit.decay, work=0.0)
     if moved:
         fit = restart(fit, samples, rules)
+    fit = replace(fit, shift=100 * fit.decay.min())  # It is near a minimum: long steps will hold.
     rounds = min(max(steps // 25, 1), 4)
     return train(fit, samples, rules, rounds, Effort(steps // rounds, stall=5e-4, patience=5))
 

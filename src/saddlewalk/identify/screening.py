@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from saddlewalk.arrays import Array, Indices
-from saddlewalk.data.columns import counted
+from saddlewalk.data.columns import counted, quoted
 from saddlewalk.data.records import Channel, Dataset, Record
 from saddlewalk.errors import DataError
 
@@ -24,12 +24,14 @@ def require_usable(dataset: Dataset) -> None:
         measured = sum(int(np.sum(~np.isnan(column))) for column in columns)
         if measured < FEWEST_SAMPLES:
             raise DataError(
-                f"too few rows: {channel.name!r} has {counted(measured, 'value')}, "
+                f"too few rows: {quoted(channel.name)} has {counted(measured, 'value')}, "
                 f"and a fit needs at least {FEWEST_SAMPLES}"
             )
         low = np.fmin.reduce([np.fmin.reduce(column) for column in columns])
         if low == np.fmax.reduce([np.fmax.reduce(column) for column in columns]):
-            raise DataError(f"the output {channel.name!r} is constant ({low:g}): nothing to fit")
+            raise DataError(
+                f"the output {quoted(channel.name)} is constant ({low:g}): nothing to fit"
+            )
 
 
 def without_spikes(dataset: Dataset) -> Dataset:
@@ -43,7 +45,7 @@ def without_spikes(dataset: Dataset) -> Dataset:
                 y[rows, i] = np.nan
                 records[r] = Record(records[r].u, y, records[r].name)
         if count := sum(map(len, found)):
-            notes.append(f"{counted(count, 'spike')} in {channel.name!r} left out of the fit")
+            notes.append(f"{counted(count, 'spike')} in {quoted(channel.name)} left out of the fit")
     return Dataset(tuple(records), dataset.inputs, dataset.outputs, dataset.dt, tuple(notes))
 
 
@@ -104,12 +106,13 @@ def excitation_notes(records: tuple[Record, ...], inputs: tuple[Channel, ...]) -
             fault = "it is a single sine, so other frequencies are unknown"
         else:
             continue
-        notes.append(f"the input {channel.name!r} is poorly excited: {fault}")
+        notes.append(f"the input {quoted(channel.name)} is poorly excited: {fault}")
     return notes
 
 
 def _is_one_sine(u: Array) -> bool:
     """Whether the power lies in one peak, of the width that the window gives a sine."""
-    power = np.abs(np.fft.rfft((u - u.mean()) * np.hanning(len(u)))) ** 2
+    window = np.hanning(len(u))
+    power = np.abs(np.fft.rfft((u - np.average(u, weights=window)) * window)) ** 2
     peak = int(power.argmax())
     return bool(power[max(peak - 2, 0) : peak + 3].sum() > 0.995 * power.sum())

@@ -11,7 +11,7 @@ from saddlewalk.arrays import Array
 from saddlewalk.dynamics import loss
 from saddlewalk.dynamics.jacobians import sensitivity_growth
 from saddlewalk.identify.budget import Budget, step_cost
-from saddlewalk.identify.design import STATES, Design, Wishes, neighbours
+from saddlewalk.identify.design import Design, Wishes, neighbours
 from saddlewalk.identify.starts import Starts, grown, linear_starts
 from saddlewalk.identify.statistics import log_error
 from saddlewalk.identify.training import Fit, Rules, train
@@ -20,8 +20,11 @@ from saddlewalk.optimize.descent import Effort
 
 SHARE = 0.45  # of a fit's work
 ROUNDS, ROUND = 5, Effort(20, stall=2e-3, patience=5)
-TYPICAL_STEPS = 100
+TYPICAL_STEPS = 120
 DESIGNS = 10  # about as many as a climb tries
+SHORT = 2000  # samples, below which one block says too little
+WILD = 0.5  # a block's log error counts up to here, as a pool drops its wild members
+OVERFIT, MOST_OPTIMISM, RECOVERED = 0.7, 1.6, 0.3  # see `Selection.optimism`
 EXPLODING = 1e3  # a disturbance of the state may not grow by this much along a record
 IDLE = 0.5  # an input whose effect is below this share of the held-out error may be idle
 
@@ -46,7 +49,7 @@ def judge(fit: Fit, samples: loss.Samples, block: Block, rules: Rules) -> Trial:
     if np.isinf(errors).any() or (rules.stable and _explodes(fit, samples)):
         return Trial(fit, block, np.full_like(errors, np.inf), effects)
     if len(effects) > 1:
-        y_hat = loss.run(fit.network, fit.x0, samples).y_hat
+        y_hat = fit.simulate(samples)
         for i in range(len(effects)):
             without = replace(samples, u=samples.u * (np.arange(len(effects)) != i))
             change = fit.errors_on(without, y_hat) / (np.fmax(errors, fit.errors) + 1e-14)
@@ -75,9 +78,7 @@ def attempt(
 ) -> Trial:
     """Give both linear starts a round, and train on from the one that leads."""
     kept, rng = hold_out(samples, block)[0], np.random.default_rng(seed)
-    linears = (
-        [starts.refined, starts.plain] if design.hidden and design.states else [starts.refined]
-    )
+    linears = starts.rivals if design.hidden else [starts.refined]
     rivals = [train(grown(s, design, kept.measured, rng), kept, rules, 1, ROUND) for s in linears]
     lead = min(rivals, key=lambda fit: log_error(fit.errors))
     lead = replace(lead, work=sum(fit.work for fit in rivals))
@@ -92,7 +93,7 @@ class Selection:
     rules: Rules
     budget: Budget
     seed: int
-    parsimony: float  # the gain in log error that is asked of each unit of complexity
+    parsimony: float = 0.0  # the gain in log error that is asked of each unit of complexity
     folds: list[Block] = field(default_factory=lambda: [LAST])  # a block twice is a second try
     starts: dict[Design, Starts] = field(default_factory=dict)
     trials: dict[Design, list[Trial]] = field(default_factory=dict)
@@ -100,37 +101,38 @@ class Selection:
     def samples(self, design: Design) -> loss.Samples:
         return self.windows.samples(design.delays, design.idle)
 
-    def best_linear(self, designs: list[Design]) -> Design:
-        """Of linear designs, the best on the last block alone: a quick place to begin."""
-        self._prepare(designs)
-
-        def score(design: Design) -> float:
-            samples = self.samples(design)
-            errors = self.starts[design].refined.errors_on(samples, hold_out(samples, LAST)[1])
-            return log_error(errors) + self.parsimony * design.complexity
-
-        return min(designs, key=score)
+    def linear_score(self, design: Design) -> float:
+        """A prepared linear design judged without further training: a place to begin."""
+        samples, fit = self.samples(design), self.starts[design].refined
+        held_out = fit.errors_on(samples, hold_out(samples, LAST)[1])
+        both = 0.5 * (log_error(held_out) + log_error(fit.errors))
+        return both + self.parsimony * design.complexity
 
     def plan_folds(self, typical: Design, bounded: bool) -> None:
         """As many blocks as the budget bears. With few, two tries on the last tell more."""
         count = int(SHARE * self.budget.total / (DESIGNS * self._cost(typical, 1)))
-        count = min(max(count // 2 * 2, 2), 8)
+        count = min(max(count // 2 * 2, 4 if len(self.windows) < SHORT else 2), 8)
         self.folds = blocks(count) if count >= 4 and not bounded else [LAST] * min(count, 4)
 
     def climb(
-        self, design: Design, wishes: Wishes, delays: tuple[int, ...], share: float
+        self, openings: list[Design], wishes: Wishes, delays: tuple[int, ...], share: float
     ) -> Design:
         """Move to the best neighbour until none is better, or `share` of the budget is used."""
-        tried = [design] if design in self.trials else []
-        while not tried or self.budget.used < share:
-            best = min(tried, key=self.score, default=design)
+        tried = openings[:1]
+        self.evaluate(tried)
+        while self.budget.used < share:
             spare = (share + 0.1 - self.budget.used) * self.budget.total
-            fresh = dict.fromkeys(
-                other
-                for other in self._proposals(best, delays)
-                if other not in tried and wishes.allow(other) and self._cost(other) < spare
-            )
-            batch = list(islice(fresh, 2)) if tried else [design]
+            proposals = [*openings, *self._proposals(min(tried, key=self.score), delays)]
+            batch: list[Design] = []
+            for design in dict.fromkeys(proposals):
+                if design in tried or not wishes.allow(design) or self._cost(design) > spare:
+                    continue
+                # A round wants tasks for several threads. Openings go before any neighbour.
+                full = len(batch) * len(self.folds) >= 4
+                if full or (batch and batch[0] in openings and design not in openings):
+                    break
+                batch.append(design)
+                spare -= self._cost(design)
             if not batch:
                 break
             self.evaluate(batch)
@@ -139,7 +141,7 @@ class Selection:
 
     def evaluate(self, designs: list[Design]) -> None:
         designs = sorted((d for d in designs if d not in self.trials), key=lambda d: -self._cost(d))
-        self._prepare([design.linear for design in designs])
+        self.prepare([design.linear for design in designs])
         tasks = []
         for design in designs:
             given = design, self.starts[design.linear], self.samples(design)
@@ -155,12 +157,20 @@ class Selection:
         """The mean over blocks of the log held-out error, which no one wild block can rule."""
         best: dict[Block, float] = {}
         for trial in self.trials[design]:
-            # A block on which the network explodes counts as much worse than the mean.
-            best[trial.block] = min(best.get(trial.block, 2.0), log_error(trial.held_out))
+            best[trial.block] = min(best.get(trial.block, WILD), log_error(trial.held_out))
         return float(np.mean(list(best.values())))
 
+    def optimism(self, design: Design) -> float:
+        """How far the log error on the training samples lies below the held-out one."""
+        training = np.median([log_error(trial.fit.errors) for trial in self.trials[design]])
+        return float(np.clip(self.error(design) - training, 0, MOST_OPTIMISM))
+
+    def pooled_error(self, design: Design) -> float:
+        """What a pool trained on everything may reach: averaging undoes some of the overfit."""
+        return self.error(design) - RECOVERED * self.optimism(design)
+
     def score(self, design: Design) -> float:
-        return self.error(design) + self.parsimony * design.complexity
+        return self.pooled_error(design) + self.parsimony * design.complexity
 
     def on_last_block(self, design: Design) -> list[Trial]:
         """The trials that never saw the last block, best first."""
@@ -168,14 +178,13 @@ class Selection:
         return sorted(trials, key=lambda trial: log_error(trial.held_out))
 
     def _proposals(self, design: Design, delays: tuple[int, ...]) -> Iterator[Design]:
-        if design in self.trials:
-            effects = np.median([trial.effects for trial in self.trials[design]], axis=0)
-            idle = tuple(np.flatnonzero(effects < IDLE).tolist())
-            if len(idle) < len(effects):
-                yield replace(design, idle=tuple(sorted({*idle, *design.idle})))
-        yield from neighbours(design, delays)
+        effects = np.median([trial.effects for trial in self.trials[design]], axis=0)
+        idle = tuple(np.flatnonzero(effects < IDLE).tolist())
+        if len(idle) < len(effects):
+            yield replace(design, idle=tuple(sorted({*idle, *design.idle})))
+        yield from neighbours(design, delays, overfits=self.optimism(design) > OVERFIT)
 
-    def _prepare(self, designs: list[Design]) -> None:
+    def prepare(self, designs: list[Design]) -> None:
         new = sorted({d: None for d in designs if d not in self.starts}, key=lambda d: -d.states)
         tasks = [
             partial(linear_starts, design, hold_out(self.samples(design), LAST)[0], self.rules)
@@ -186,19 +195,3 @@ class Selection:
     def _cost(self, design: Design, folds: int | None = None) -> float:
         steps = TYPICAL_STEPS * (folds or len(self.folds))
         return steps * step_cost(design.shape, design.weights, len(self.windows))
-
-
-def linear_ladder(
-    base: Design, wishes: Wishes, measured: int, work: float, samples: int
-) -> list[Design]:
-    """The linear designs worth a look, as far as the data and the work allow."""
-    orders = STATES if wishes.states is None else [wishes.states - len(base.integrating)]
-    ladder: list[Design] = []
-    for states in orders:
-        design = replace(base, states=states)
-        work -= 30 * step_cost(design.shape, design.weights, samples)
-        if len(ladder) > 1 and (work < 0 or 5 * design.weights > measured):
-            break
-        if design.feedthrough or design.shape.states:
-            ladder.append(design)
-    return ladder

@@ -14,6 +14,7 @@ from saddlewalk.identify.training import Fit, Rules, restart, train
 from saddlewalk.optimize.descent import Effort
 
 REFINE = Effort(30, stall=1e-3, patience=4)
+LONG = 200  # independent samples
 UNIT_SPREAD = 0.7  # of a new unit's argument, as the states and inputs have unit variance
 UNIT_BIAS = 0.5
 UNIT_EFFECT = 0.02  # its weights into the updates, in steps, and into the outputs
@@ -21,14 +22,14 @@ UNIT_EFFECT = 0.02  # its weights into the updates, in steps, and into the outpu
 
 @dataclass(frozen=True)
 class Starts:
-    """Two linear models with white states.
+    """A refined linear model, and two for networks to grow from. All have white states.
 
-    Refining helps on long, clean records. On others it bends the poles to mimic a nonlinearity,
-    which a network then cannot undo, so the plain subspace model is tried too.
+    Refining helps on long records. On short ones it bends the poles to mimic a nonlinearity,
+    which a network then cannot undo, so there both rivals are the plain subspace model.
     """
 
-    plain: Fit
     refined: Fit
+    rivals: tuple[Fit, Fit]
     work: float
 
 
@@ -38,12 +39,14 @@ def linear_starts(design: Design, samples: loss.Samples, rules: Rules) -> Starts
     candidates = []
     for network in _subspace_models(design, samples, scale):
         if rules.stable:
-            network = damped(network, 1 - 1 / (2 * scale + 20))
+            network = damped(network, rules.radius * (1 - 1 / (2 * scale + 20)))
         plain = _as_fit(design, _integrated(network, design, samples), samples, rules)
         candidates.append((plain, train(plain, samples, rules, 1, REFINE)))
     plain, refined = min(candidates, key=lambda pair: log_error(pair[1].errors))
     work = 1.3 * sum(pair[1].work for pair in candidates)
-    return Starts(_whitened(plain, samples), _whitened(refined, samples), work)
+    plain, refined = _whitened(plain, samples), _whitened(refined, samples)
+    long = samples.measured >= LONG * scale or not rules.stable or design.integrating
+    return Starts(refined, (refined if long else plain, plain), work)
 
 
 def increments(samples: loss.Samples, outputs: tuple[int, ...]) -> tuple[loss.Samples, Array]:

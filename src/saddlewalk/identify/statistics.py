@@ -4,6 +4,7 @@ import numpy as np
 
 from saddlewalk.arrays import Array
 
+EXACT = 1e-10  # a mean square below which scaled errors are not worth telling apart
 ENOUGH = 2**15  # values, for an autocorrelation
 
 
@@ -21,7 +22,7 @@ def mean(values: Array) -> Array:
 def log_error(errors: Array) -> float:
     """The mean over outputs of log RMSE, from their mean squares: the likelihood, per value."""
     known = errors[~np.isnan(errors)]
-    return 0.5 * float(np.mean(np.log(known + 1e-14))) if len(known) else 0.0
+    return 0.5 * float(np.mean(np.log(known + EXACT))) if len(known) else 0.0
 
 
 def correlation_time(values: Array) -> float:

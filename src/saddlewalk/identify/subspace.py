@@ -5,6 +5,7 @@ are allowed for. With the states known, the matrices follow by least squares.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,13 +38,10 @@ class Subspace:
 def subspace(samples: Samples, horizon: int, stride: int = 1) -> Subspace | None:
     """From `horizon` past and future values, `stride` apart. None if the records are too short."""
     span, inputs = horizon * stride, samples.u.shape[1]
-    edges = np.cumsum([0, *samples.lengths])
-    windows = np.maximum(np.array(samples.lengths) - 2 * span, 0)
-    if windows.sum() < 2 * horizon * (inputs + samples.y.shape[1]):
+    now = _centres(samples, span)
+    if len(now) < 2 * horizon * (inputs + samples.y.shape[1]):
         return None
-    picks = np.linspace(0, windows.sum() - 1, min(windows.sum(), MOST_WINDOWS)).astype(int)
-    record = np.searchsorted(np.cumsum(windows), picks, side="right")
-    now = edges[record] + span + picks - (np.cumsum(windows) - windows)[record]
+    now = now[np.linspace(0, len(now) - 1, min(len(now), MOST_WINDOWS)).astype(int)]
 
     signals = np.hstack([samples.u, bridged(samples)])
     # Each value is the mean of its stride, so that nothing between two of them is lost.
@@ -63,6 +61,19 @@ def subspace(samples: Samples, horizon: int, stride: int = 1) -> Subspace | None
     directions = np.linalg.svd(white_past @ gram[:p, p:] @ white_future, full_matrices=False)[0]
     to_state = white_past @ directions
     return Subspace(past @ to_state, later @ to_state, samples.u[now], signals[now, inputs:])
+
+
+def _centres(samples: Samples, span: int) -> Indices:
+    """The times with `span` samples of one record on each side, and no long gap in y among them."""
+    broken = np.zeros(len(samples.y), dtype=bool)
+    for missing in samples.missing.T:
+        known = np.r_[-1, np.flatnonzero(~missing), len(missing)]
+        gaps = np.diff(known)
+        broken |= missing & np.repeat(gaps > 3 * np.median(gaps) + 2, gaps)[: len(missing)]
+    counts = np.r_[0, np.cumsum(broken)]
+    edges = np.cumsum([0, *samples.lengths])
+    now = np.concatenate([np.arange(a + span, b - span) for a, b in pairwise(edges)])
+    return now[counts[now + span + 1] == counts[now - span]]
 
 
 def bridged(samples: Samples) -> Array:

@@ -24,6 +24,7 @@ from saddlewalk.optimize.descent import Effort, descend
 
 LEAST_DECAY, MOST_DECAY = 1e-13, 1e2
 FASTEST_FALL, FASTEST_RISE = 100, 30  # of a decay, per round
+WILD = 1e6
 GAIN_RANGE = 10  # how far the outputs' weights may part, so that none is given up
 
 
@@ -32,8 +33,12 @@ class Rules:
     """What holds for every network of one fit."""
 
     stop: Callable[[], bool]
-    stable: bool = True  # whether a linear model must keep its poles in the unit circle
+    radius: float = 1.0  # within which a linear model keeps its poles; inf for an unstable plant
     bounds: tuple[float, float] | None = None  # on the weights into and out of the hidden layer
+
+    @property
+    def stable(self) -> bool:
+        return self.radius <= 1
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,8 @@ class Fit:
             start_decay=0.1 * self.decay[0] / len(self.x0),
             region=weight_bounds(structure, starts, *rules.bounds) if rules.bounds else None,
             rotating=0 if rules.bounds else self.design.states,
-            stable=self.design.states if rules.stable and not self.design.hidden else 0,
+            damped=self.design.states if rules.stable and not self.design.hidden else 0,
+            radius=rules.radius,
         )
 
     def at(self, objective: Objective, x: Array) -> "Fit":
@@ -75,6 +81,11 @@ class Fit:
         """[x; u; 1; h] at every sample."""
         pairs = zip(self.x0, samples.split(samples.u), strict=True)
         return np.vstack([loss.trajectory(self.network, x, u)[0] for x, u in pairs])
+
+    def simulate(self, samples: loss.Samples) -> Array:
+        """The outputs; those of a runaway are large, but safe to square."""
+        y_hat = loss.run(self.network, self.x0, samples).y_hat
+        return np.nan_to_num(y_hat, nan=WILD).clip(-WILD, WILD)
 
     def errors_on(self, samples: loss.Samples, y: Array) -> Array:
         """The mean square error per output against other targets for the same inputs."""

@@ -67,9 +67,18 @@ class Member:
         covariance[s.x, s.x], process[s.x, s.x] = self.prior.covariance, self.noise.process
         if bias:
             covariance[s.y, s.y] = np.diag(self.noise.error)
-            process[s.y, s.y] = BIAS_DRIFT * np.diag(self.noise.error)
+            process[s.y, s.y] = np.diag(BIAS_DRIFT * self.noise.error + self._mimicked_drift())
         mean = np.concatenate([x, np.zeros(s.outputs)])
         return Belief(mean, covariance, process, self.noise.measurement)
+
+    def _mimicked_drift(self) -> Array:
+        """The drift of the outputs that the process noise explains. The bias must outpace it, or
+        the state would absorb an offset and lose it again in every prediction."""
+        s = self.network.shape
+        tape = loss.trajectory(self.network, self.prior.mean, np.zeros((1, s.inputs)))[0]
+        slopes = jacobians(self.network, tape)[0, :, s.x]
+        reach = sum(slopes[s.y] @ np.linalg.matrix_power(slopes[s.x], k) for k in range(20))
+        return BIAS_DRIFT * np.sum(reach @ self.noise.process * reach, axis=1)
 
     def equilibrium(self, u: Array) -> Array:
         """A state that the input u holds still, or as nearly as one can be; it may be unstable."""

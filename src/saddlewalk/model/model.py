@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from saddlewalk.arrays import Array
+from saddlewalk.data.columns import quoted
 from saddlewalk.data.records import Channel, Dataset, Record
 from saddlewalk.dynamics import loss
 from saddlewalk.dynamics.jacobians import jacobians
@@ -179,7 +180,7 @@ class Model(Simulator):
             outside = least < low - margin or most > high + margin
             if outside and (channel.name not in self.training.idle_inputs or low == high):
                 _warn(
-                    f"{channel.name!r} runs from {least:.4g} to {most:.4g}, outside its training "
+                    f"{quoted(channel.name)} runs from {least:.4g} to {most:.4g}, outside its training "
                     f"range of {low:.4g} to {high:.4g}"
                 )
 

@@ -79,6 +79,7 @@ class Simulator(ABC):
                 y_hat = self.run(Record(record.u, record.y[:first]))
             else:
                 y_hat = self._filter(record, horizon, bias=False)
+                first += min(horizon, len(record) // 4) - 1  # those rest on too few outputs
             scores += score_record(
                 record.name, self.outputs, record.y[first:], y_hat[first:], horizon
             )

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from saddlewalk.data.columns import counted
+from saddlewalk.data.columns import counted, quoted
 from saddlewalk.model.training import HeldOut
 
 if TYPE_CHECKING:
@@ -54,9 +54,9 @@ def findings(model: "Model") -> list[str]:
     training, lines = model.training, []
     if held := training.held_out:
         lines += [
-            f"The inputs explain nothing of {channel.name!r}: the model is no better than its mean."
+            f"The inputs explain nothing of {quoted(channel.name)}: the model is no better than its mean."
             for channel, error, mean in zip(model.outputs, held.model, held.mean, strict=True)
-            if error >= EXPLAINS_NOTHING * mean
+            if error >= EXPLAINS_NOTHING * mean or len(training.idle_inputs) == len(model.inputs)
         ]
     if training.plant in PLANTS:
         lines.append(PLANTS[training.plant])
@@ -65,12 +65,12 @@ def findings(model: "Model") -> list[str]:
             f"Memory: a disturbance fades to 5% in {_duration(training.memory, model.dt)}."
         )
     lines += [
-        f"{channel.name!r} acts after a delay of {_duration(delay, model.dt)}."
+        f"{quoted(channel.name)} acts after a delay of {_duration(delay, model.dt)}."
         for channel, delay in zip(model.inputs, model.delays, strict=True)
         if delay
     ]
     if training.idle_inputs:
-        lines.append(f"Idle inputs, left out: {', '.join(map(repr, training.idle_inputs))}.")
+        lines.append(f"Idle inputs, left out: {', '.join(map(quoted, training.idle_inputs))}.")
     return lines + [f"Note: {note}." for note in training.notes]
 
 

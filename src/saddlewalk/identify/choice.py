@@ -1,0 +1,103 @@
+"""The course of the choice: linear models first, then networks, then whether either is needed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from saddlewalk.identify.budget import step_cost
+from saddlewalk.identify.design import STATES, Design, Wishes
+from saddlewalk.identify.diagnosis import Diagnosis
+from saddlewalk.identify.selection import SHARE, SHORT, Selection
+from saddlewalk.identify.statistics import correlation_time, log_error, mean, mean_square
+from saddlewalk.identify.windows import LAST, hold_out
+
+LINEAR_SHARE = 0.03  # of a fit's work
+PARSIMONY, MOST_PARSIMONY = 1.0, 0.25  # over the root of the count of independent samples
+NEAR, CLEAR_GAIN = 0.05, 0.2  # in log error
+
+
+def choose_design(selection: Selection, found: Diagnosis, wishes: Wishes) -> tuple[Design, Design]:
+    """The design of the model, and that of the linear model beside it."""
+    linear = _first_linear(selection, found, wishes)
+    measured = selection.samples(linear).measured
+    hidden = (8 if measured > 600 else 4) if wishes.hidden is None else wishes.hidden
+    # A linear model can miss the order by far, so the climb starts from a spread of them.
+    first = min(_plain_order(selection, linear), 6 if measured >= SHORT else 2)
+    orders = [first, 4, 2] if first > 2 else [first, 2, 4]
+    if wishes.states is not None or not hidden:
+        orders = [linear.states]
+    openings = [replace(linear, states=states, hidden=hidden) for states in dict.fromkeys(orders)]
+    typical = replace(openings[0], states=3 if wishes.states is None else linear.states)
+    selection.plan_folds(typical, bounded=found.verdict.horizon is not None)
+    design = selection.climb(openings, wishes, found.delays, SHARE)
+
+    rivals = list(dict.fromkeys([design.linear, replace(linear, delays=design.delays)]))
+    selection.evaluate(rivals)
+    linear = min(rivals, key=selection.score)
+    gain = selection.pooled_error(linear) - selection.pooled_error(design)
+    if wishes.hidden is None and gain <= selection.parsimony / 2:
+        design = linear = selection.climb(
+            [linear], wishes, found.delays, selection.budget.used + 0.1
+        )
+    if not found.responsive and selection.error(design) > _level_error(selection, design) - 0.1:
+        design = _deaf(design, wishes)
+        selection.evaluate([design])
+    return design, linear
+
+
+def _first_linear(selection: Selection, found: Diagnosis, wishes: Wishes) -> Design:
+    """The best linear design at a glance. Its errors set how much a gain may be trusted."""
+    ladder = _ladder(selection, found.base, wishes)
+    selection.prepare(ladder)
+    samples, fit = selection.samples(ladder[-1]), selection.starts[ladder[-1]].refined
+    slowness = correlation_time(fit.simulate(samples) - hold_out(samples, LAST)[0].y)
+    independent = len(found.whole) * samples.measured / samples.y.size / slowness
+    selection.parsimony = min(PARSIMONY / np.sqrt(independent), MOST_PARSIMONY)
+    linear = min(ladder, key=selection.linear_score)
+    if found.delays == linear.delays:
+        return linear
+    ladder = _ladder(selection, replace(found.base, delays=found.delays), wishes)[:5]
+    selection.prepare(ladder)
+    late = min(ladder, key=selection.linear_score)
+    # A lag or a nonlinearity can pass for a delay, so only a clear gain starts the climb there.
+    clear = selection.linear_score(late) < selection.linear_score(linear) - CLEAR_GAIN
+    return late if clear else linear
+
+
+def _plain_order(selection: Selection, best: Design) -> int:
+    """The fewest states with which a linear model comes near the best one."""
+    alike = [d for d in selection.starts if replace(d, states=best.states) == best]
+    near = selection.linear_score(best) + NEAR
+    return min(design.states for design in alike if selection.linear_score(design) <= near)
+
+
+def _ladder(selection: Selection, base: Design, wishes: Wishes) -> list[Design]:
+    """The linear designs worth a look, as far as the data and the work allow."""
+    work, measured = LINEAR_SHARE * selection.budget.total, selection.samples(base).measured
+    ladder: list[Design] = []
+    for states in STATES if wishes.states is None else [wishes.states - len(base.integrating)]:
+        design = replace(base, states=states)
+        work -= 20 * step_cost(design.shape, design.weights, len(selection.windows))
+        if len(ladder) > 2 and (work < 0 or 8 * design.weights > measured):
+            break
+        if design.feedthrough or design.shape.states:
+            ladder.append(design)
+    return ladder
+
+
+def _level_error(selection: Selection, design: Design) -> float:
+    """The log error of knowing each held-out block's level, and nothing else."""
+    blocks = (hold_out(selection.samples(design), block)[1] for block in selection.folds)
+    return float(np.mean([log_error(mean_square(y - mean(y))) for y in blocks]))
+
+
+def _deaf(design: Design, wishes: Wishes) -> Design:
+    """The design that reads no input: just the mean, unless the user has asked for a size."""
+    return replace(
+        design,
+        states=0 if wishes.states is None else design.states,
+        hidden=wishes.hidden or 0,
+        delays=wishes.delays or (0,) * len(design.delays),
+        idle=tuple(range(len(design.delays))),
+        integrating=() if wishes.states is None else design.integrating,
+    )

@@ -1,0 +1,58 @@
+"""What the data say before any network is trained."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from saddlewalk.data.records import Record
+from saddlewalk.identify import plant
+from saddlewalk.identify.budget import Budget
+from saddlewalk.identify.delays import first_effects
+from saddlewalk.identify.design import Design, Wishes
+from saddlewalk.identify.statistics import correlation_time
+from saddlewalk.identify.training import Rules
+from saddlewalk.identify.windows import LAST, Windows
+
+STUDY = 8192  # samples on which designs are compared and minima sought
+GLANCE = 2048  # the fewest, and those that the diagnosis looks at
+FULL_STUDY_WORK = 50.0  # with less, the study shrinks so that as many designs are tried
+MOST_STUDY = 32768  # for outputs so slow that fewer would show too little
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    base: Design  # with no states or units yet
+    delays: tuple[int, ...]  # detected, but not yet validated
+    responsive: bool  # whether any input has a significant linear effect
+    verdict: plant.Verdict
+    whole: Windows
+    study: Windows
+
+
+def diagnose(
+    records: tuple[Record, ...], idle: tuple[int, ...], wishes: Wishes, rules: Rules, budget: Budget
+) -> Diagnosis:
+    outputs, none = records[0].y.shape[1], (0,) * records[0].u.shape[1]
+    slowness = correlation_time(max(records, key=len).y)
+    usual = np.clip(STUDY * budget.total / FULL_STUDY_WORK / np.sqrt(outputs), GLANCE, STUDY)
+    size, glance = (int(np.clip(50 * slowness, least, MOST_STUDY)) for least in (usual, GLANCE))
+    seen = Windows.whole(records).sample(glance).head(LAST[0])
+    effects = first_effects(seen.samples(none))
+    # A state takes one sample to pass an input on; the rest of the wait is dead time.
+    delays = wishes.delays or tuple(max((lag or 0) - 1, 0) for lag in effects)
+    base = Design(0, 0, outputs, wishes.feedthrough is not False, wishes.delays or none, idle)
+
+    late = replace(base, delays=delays)
+    tests = [partial(test, late, seen, rules) for test in (plant.unstable, plant.integrating)]
+    verdict = plant.Verdict()
+    for found in reversed(budget.run("diagnosing", tests)):
+        has_room = wishes.states is None or wishes.states >= max(len(found.integrating), 1)
+        if found.plant != "stable" and has_room:
+            verdict = found
+    whole = Windows.whole(records, skip=max(delays))
+    if verdict.horizon:
+        whole = whole.cut(verdict.horizon)
+    base = replace(base, integrating=verdict.integrating)
+    responsive = any(lag is not None for lag in effects)
+    return Diagnosis(base, delays, responsive, verdict, whole, whole.sample(size))

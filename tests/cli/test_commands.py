@@ -1,0 +1,119 @@
+"""`fit`, `simulate` and `score`, as a user runs them."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import plants
+import pytest
+from models import random_model
+
+import saddlewalk as sw
+from saddlewalk.cli import main
+
+FIT = ["fit", "log.csv", "-u", "VALVE", "-y", "level", "--states", "1", "--hidden", "2"]
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Runs a command in a folder with a log and a model; gives its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    u, y = plants.record(120)
+    pd.DataFrame({"time": 0.1 * np.arange(120), "valve": u, "level": y}).to_csv(
+        "log.csv", index=False
+    )
+    random_model(inputs=("valve",), outputs=("level",), seed=3).save("model.json")
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["saddlewalk", *words])
+        monkeypatch.setattr("saddlewalk.model.model._warn", lambda message: None)
+        with pytest.raises(SystemExit) as end:
+            main()
+        return end.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_fit_then_score_and_simulate_agree_with_python(run):
+    status, out, errors = run(*FIT, "--test", "log.csv", "--single")
+    assert (status, errors) == (0, "")  # no progress bar off a terminal
+    assert "held-out" in out
+    assert "never saw" in out
+    model, log = sw.load("model.json"), pd.read_csv("log.csv", float_precision="round_trip")
+    assert (len(model.members), model.dt) == (1, pytest.approx(0.1))
+
+    assert (
+        run("simulate", "model.json", "log.csv", "-o", "out.csv", "--warmup", "20", "--band")[0]
+        == 0
+    )
+    result = pd.read_csv("out.csv", float_precision="round_trip")
+    assert list(result) == ["time", "level", "level low", "level high"]
+    np.testing.assert_array_equal(result.level, model.simulate(log.valve, log.level[:20])[:, 0])
+
+    [score] = json.loads(run("score", "model.json", "log.csv", "--warmup", "20", "--json")[1])
+    assert score["rmse"] == pytest.approx(np.sqrt(np.mean((result.level - log.level)[20:] ** 2)))
+    assert score["rmse"] < 0.02 < score["linear_rmse"]
+
+
+def test_simulate_needs_no_outputs_and_ignores_those_after_the_warm_up(run):
+    log = pd.read_csv("log.csv")
+    log[["time", "valve"]].to_csv("inputs.csv", index=False)
+    log.assign(level=log.level[:20]).to_csv("start.csv", index=False)
+    results = []
+    for name, options in [("inputs", []), ("start", []), ("log", ["--warmup", "20"])]:
+        assert run("simulate", "model.json", f"{name}.csv", "-o", "out.csv", *options)[0] == 0
+        results.append(pd.read_csv("out.csv").level.to_numpy())
+    np.testing.assert_allclose(results[1], results[2], rtol=1e-6)
+    np.testing.assert_allclose(results[0], sw.load("model.json").simulate(log.valve)[:, 0])
+
+
+def test_another_sample_time_is_refused_or_resampled(run):
+    log = pd.read_csv("log.csv")
+    log.assign(time=2 * log.time).to_csv("slow.csv", index=False)
+    status, _, errors = run("score", "model.json", "slow.csv")
+    assert status == 1
+    assert "0.2 s, but must be 0.1 s" in errors
+    assert run("simulate", "model.json", "slow.csv", "-o", "out.csv", "--resample")[0] == 0
+    assert len(pd.read_csv("out.csv").dropna()) == 120
+
+
+def test_a_name_like_a_formula_stays_text(run):
+    random_model(inputs=("valve",), outputs=("=cmd()",)).save("model.json")
+    run("simulate", "model.json", "log.csv", "-o", "out.csv")
+    assert list(pd.read_csv("out.csv")) == ["time", "'=cmd()"]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["fit", "log.csv", "-u", "valv", "-y", "level"], "choose from 'time', 'valve', 'level'"),
+        (["fit", "log.csv", "-u", "level", "-y", "level"], "both an input and an output"),
+        (["fit", "absent.csv", "-u", "valve", "-y", "level"], "absent.csv: No such file"),
+        ([*FIT, "-o", "log.csv"], "will not be overwritten"),
+        ([*FIT, "-o", "absent/model.json"], "cannot write absent/model.json"),
+        ([*FIT, "--seed", "-1"], "seed must be"),
+        ([*FIT, "--checkpoint", "log.csv"], "not a checkpoint"),
+        (["simulate", "model.json", "log.csv", "-o", "model.json"], "will not be overwritten"),
+        (["simulate", "log.csv", "log.csv", "-o", "out.csv"], "not a saddlewalk model"),
+        (["score", "model.json", "log.csv", "--warmup", "500"], "nothing to score"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_no_file(run, tmp_path, words, cause):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    status, out, errors = run(*words)
+    assert (status, out, errors.count("\n")) == (1, "", 1)
+    assert cause in errors
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_help_loads_no_numerical_library():
+    trace = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "saddlewalk", "fit", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "--time-limit" in trace.stdout
+    assert not any(name in trace.stderr for name in ("numpy", "numba", "pandas"))
