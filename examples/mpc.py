@@ -1,6 +1,6 @@
 """From a log to offset-free nonlinear MPC, beside MPC on the linear model of the same log.
 
-    pip install "saddlewalk[casadi]"
+    pip install ".[casadi]"
     python examples/mpc.py
 
 The plant is two tanks in series. An equal-percentage valve feeds the upper one, and the level of

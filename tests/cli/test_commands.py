@@ -38,7 +38,8 @@ def run(monkeypatch, capsys, tmp_path):
 
 def test_fit_then_score_and_simulate_agree_with_python(run):
     status, out, errors = run(*FIT, "--test", "log.csv", "--single")
-    assert (status, errors) == (0, "")  # no progress bar off a terminal
+    assert status == 0
+    assert all(line.startswith("note: ") for line in errors.splitlines())  # no progress bar
     assert "held-out" in out
     assert "never saw" in out
     model, log = sw.load("model.json"), pd.read_csv("log.csv", float_precision="round_trip")

@@ -79,7 +79,7 @@ def test_control_keeps_every_channel_under_its_name(export):
 @pytest.mark.parametrize("extra", ["casadi", "control"])
 def test_a_missing_extra_is_named(extra, monkeypatch):
     monkeypatch.setitem(sys.modules, extra, None)
-    with pytest.raises(sw.SaddlewalkError, match=rf"saddlewalk\[{extra}\]"):
+    with pytest.raises(sw.SaddlewalkError, match=rf"install ..\[{extra}\]"):
         getattr(sw.export, f"to_{extra}")(random_model())
 
 

@@ -42,6 +42,13 @@ def say(text: str) -> None:
     typer.echo("\n".join(map(plain, text.split("\n"))))
 
 
+def tell_reading(tables: Sequence["pd.DataFrame"]) -> None:
+    """What the reader decided about each file."""
+    for table in tables:
+        for note in table.attrs["notes"]:
+            typer.echo(plain(f"note: {table.attrs['file']}: {note}"), err=True)
+
+
 def keep_apart(target: Path, sources: Sequence[Path]) -> None:
     """Refuse to write over a file that the command reads."""
     if target.is_file() and any(source.exists() and target.samefile(source) for source in sources):

@@ -1,7 +1,8 @@
 """`saddlewalk fit`: from logs to a saved model."""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -46,6 +47,12 @@ def fit(
     seed: Annotated[int, typer.Option(help="One seed gives one model.")] = 0,
     time_limit: Annotated[float | None, typer.Option(help="Seconds at most.")] = None,
     workers: Annotated[int | None, typer.Option(help="Threads. Default: one a core.")] = None,
+    checkpoint: Annotated[
+        Path | None, typer.Option(help="Records the work done; the same command resumes from it.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run the search on a Dask cluster.")
+    ] = None,
     dt: Annotated[float | None, typer.Option(help="Sample time in seconds.")] = None,
     resample: common.Resample = False,
     decimal: Decimal = None,
@@ -58,6 +65,8 @@ def fit(
     import saddlewalk as sw
 
     common.keep_apart(out, [*files, *(test or [])])
+    if checkpoint and checkpoint.resolve() in {path.resolve() for path in (out, report or out)}:
+        raise SaddlewalkError(f"{checkpoint} cannot be both the checkpoint and an output")
     require_writable(out)
     require_page(report, out, [*files, *(test or [])])
     tables, tests = (
@@ -69,7 +78,7 @@ def fit(
         raise SaddlewalkError(f"{both.pop()!r} cannot be both an input and an output")
     for table in tests:  # A wrong test file is found before the training, not after it.
         common.columns(table, [*inputs, *outputs])
-    with common.progress_bar() as progress:
+    with common.progress_bar() as progress, _cluster(scheduler) as client:
         model = sw.fit(
             us,
             ys,
@@ -83,10 +92,13 @@ def fit(
             seed=seed,
             time_limit=time_limit,
             workers=workers,
+            executor=client,
+            checkpoint=checkpoint,
             progress=progress,
         )
     model = model.best if single else model
     model.save(out)
+    common.tell_reading([*tables, *tests])
     common.say(f"{model.summary()}\nSaved {out}.")
     if tests:
         dataset = common.model_data(model, tests, inputs, outputs, resample)
@@ -95,3 +107,9 @@ def fit(
         dataset = dataset if tests else model.dataset(us, ys, resample)
         seen = not test or any(a.samefile(b) for a in files for b in test)
         write_page(model, dataset, report, page_title(out, test or files), training=seen)
+
+
+def _cluster(scheduler: str | None) -> AbstractContextManager[Any]:
+    from saddlewalk.optimize.cluster import connect
+
+    return connect(scheduler) if scheduler else nullcontext()

@@ -14,7 +14,7 @@ try:
     import jax
     import jax.numpy as jnp
 except ImportError:
-    raise ImportError('your own dynamics need JAX: pip install "saddlewalk[jax]"') from None
+    raise ImportError('your own dynamics need JAX: pip install ".[jax]"') from None
 
 from saddlewalk.dynamics.custom_layout import Layout, Variables
 

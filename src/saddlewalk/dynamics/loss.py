@@ -12,8 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from saddlewalk.arrays import Array, Indices, Mask
-from saddlewalk.dynamics import passes, sensitivity
+from saddlewalk.dynamics import passes
+from saddlewalk.dynamics.chunk import curvature
 from saddlewalk.dynamics.network import Network, Structure
+from saddlewalk.dynamics.sensitivity import Slots
 from saddlewalk.dynamics.step import Packed, pack
 
 LONGEST_CHUNK = 4096
@@ -33,12 +35,13 @@ def cut_chunks(lengths: Sequence[int]) -> list[Chunk]:
     """Chunks of nearly equal length; an even number per long record, which suits two threads."""
     edges = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
     chunks, first = [], 0
+    longest = min(max(-(-int(edges[-1]) // 2), LONGEST_CHUNK // 4), LONGEST_CHUNK)
     while first < len(lengths):
-        last = int(np.searchsorted(edges, edges[first] + LONGEST_CHUNK, side="right")) - 1
+        last = int(np.searchsorted(edges, edges[first] + longest, side="right")) - 1
         if last > first:
             chunks.append(Chunk(edges[first : last + 1], slice(first, last), False))
         else:
-            last, count = first + 1, 2 * -(-lengths[first] // (2 * LONGEST_CHUNK))
+            last, count = first + 1, 2 * -(-lengths[first] // (2 * longest))
             cuts = edges[first] + lengths[first] * np.arange(count + 1) // count
             chunks += [Chunk(cuts[i : i + 2], slice(first, last), i > 0) for i in range(count)]
         first = last
@@ -155,14 +158,14 @@ def derivatives(
     """The gradient, with the exact Hessian or the Gauss-Newton matrix."""
     n, p, chunks = structure.shape.states, structure.size, samples.chunks
     rows, columns = (index.view(np.uint64) for index in structure.slots)
-    slots = sensitivity.Slots(rows, columns, structure.scale[structure.free])
+    slots = Slots(rows, columns, structure.scale[structure.free])
     ends = [np.zeros_like(starts) for starts in at.starts]
     if exact and any(chunk.continues for chunk in chunks):
         ends = _adjoint_pass(at, samples, samples.y)[2]
 
     def of_chunk(i: int) -> tuple[Array, Array, Array]:
         data = samples.u, samples.y, samples.gain
-        return sensitivity.curvature(
+        return curvature(
             at.net, slots, chunks[i].edges, at.starts[i], *data, ends[i], exact
         )
 

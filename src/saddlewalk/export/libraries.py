@@ -113,5 +113,5 @@ def _extra(name: str) -> ModuleType:
         return import_module(name)
     except ImportError:
         raise SaddlewalkError(
-            f'this export needs the package {name}: pip install "saddlewalk[{name}]"'
+            f'this export needs the package {name}: pip install ".[{name}]"'
         ) from None

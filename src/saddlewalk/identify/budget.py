@@ -29,7 +29,7 @@ def costs(shape: Shape, weights: int, samples: int) -> Costs:
         value=simulate + 3e-5,
         gradient=2.5 * simulate + 5e-5,
         cheap=4.5 * simulate + carry + outputs * fold + solve,
-        exact=6 * simulate + 2 * carry + (outputs + 2 * n) * fold + 3 * solve,
+        exact=6 * simulate + 5 * carry + (outputs + 3) * fold + 3 * solve,
     )
 
 
@@ -53,6 +53,7 @@ class Budget:
 
     runner: Runner
     total: float
+    seconds: float | None = None  # the time that the plan must fit into
     progress: Progress | None = None
     spent: float = 0.0
 
@@ -60,15 +61,17 @@ class Budget:
     def of(cls, runner: Runner, samples: int, progress: Progress | None) -> "Budget":
         """Effort follows the data: a short record is fitted in a moment."""
         total = min(max(2.5 * (samples / 300) ** 2.3, 2.5), MOST_WORK)
-        if runner.time_limit is not None:
-            total = min(total, USABLE * runner.time_limit * runner.workers)
-        return cls(runner, total, progress)
+        # With a checkpoint the plan may not depend on the clock: a time limit only pauses it.
+        limit = None if runner.checkpoint else runner.time_limit
+        if limit is not None:
+            total = min(total, USABLE * limit * runner.workers)
+        return cls(runner, total, limit, progress)
 
     @property
     def used(self) -> float:
         """The share that is gone: of the work, or of the time limit if that is more."""
-        limit = self.runner.time_limit
-        waited = 1 - (self.runner.stop.deadline - time.time()) / limit if limit else 0.0
+        remaining = self.runner.stop.deadline - time.time()
+        waited = 1 - remaining / self.seconds if self.seconds else 0.0
         return max(self.spent / self.total, waited, float(self.runner.stop()))
 
     @property

@@ -24,6 +24,8 @@ def choose_design(selection: Selection, found: Diagnosis, wishes: Wishes) -> tup
     # A linear model can miss the order by far, so the climb starts from a spread of them.
     first = min(_plain_order(selection, linear), 6 if measured >= SHORT else 2)
     orders = [first, 4, 2] if first > 2 else [first, 2, 4]
+    if linear.integrating:  # Spare states turn into further integrators, so it starts small.
+        orders, hidden = [1], 4 if wishes.hidden is None else hidden
     if wishes.states is not None or not hidden:
         orders = [linear.states]
     openings = [replace(linear, states=states, hidden=hidden) for states in dict.fromkeys(orders)]
@@ -53,6 +55,8 @@ def _first_linear(selection: Selection, found: Diagnosis, wishes: Wishes) -> Des
     slowness = correlation_time(fit.simulate(samples) - hold_out(samples, LAST)[0].y)
     independent = len(found.whole) * samples.measured / samples.y.size / slowness
     selection.parsimony = min(PARSIMONY / np.sqrt(independent), MOST_PARSIMONY)
+    if found.base.integrating:
+        selection.parsimony = MOST_PARSIMONY
     linear = min(ladder, key=selection.linear_score)
     if found.delays == linear.delays:
         return linear

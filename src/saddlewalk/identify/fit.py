@@ -1,21 +1,26 @@
 """`fit`: from what the user logged to a model."""
 
+import hashlib
 import os
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from inspect import signature
 from numbers import Real
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
 
 from saddlewalk.data.dataset import as_dataset
 from saddlewalk.data.records import Dataset
 from saddlewalk.dynamics.warmup import compile_kernel
 from saddlewalk.errors import OptionError, SaddlewalkError, whole_number
+from saddlewalk.files import FilePath
 from saddlewalk.identify.budget import Budget, Progress
 from saddlewalk.identify.design import Wishes
 from saddlewalk.identify.pipeline import Settings, identify
 from saddlewalk.identify.screening import require_usable, without_spikes
 from saddlewalk.model.model import Model
+from saddlewalk.optimize.checkpoint import Checkpoint
 from saddlewalk.optimize.moves import METHODS
 from saddlewalk.optimize.runner import Runner
 
@@ -46,7 +51,8 @@ def fit(
     seed: int = 0,
     time_limit: float | None = None,
     workers: int | None = None,
-    executor: Executor | None = None,
+    executor: Any = None,
+    checkpoint: FilePath | None = None,
     progress: Progress | None = None,
     **unknown: Any,
 ) -> "Model | CustomModel":
@@ -67,7 +73,8 @@ def fit(
         seed: Without `time_limit`, one seed gives one model, with any number of workers.
         time_limit: Seconds after which the best model so far is returned. So it is on Ctrl-C.
         workers: Threads; by default one for each core, up to 8.
-        executor: Runs the search's tasks in place of those threads.
+        executor: A `concurrent.futures` executor or a Dask client, in place of those threads.
+        checkpoint: A file that records the work done. The same call resumes from it.
         progress: Called with the name of the stage and the share of the work that is done.
     """
     if unknown:
@@ -83,7 +90,7 @@ def fit(
         from saddlewalk.identify.custom import fit_dynamics
 
         sizes = {"states": states, "hidden": hidden, "delays": delays, "feedthrough": feedthrough}
-        _refuse({**sizes, "weight_bounds": weight_bounds, "executor": executor})
+        _refuse(**sizes, weight_bounds=weight_bounds, executor=executor, checkpoint=checkpoint)
         with Runner(workers, time_limit) as runner:
             return fit_dynamics(without_spikes(dataset), dynamics, method, seed, runner, progress)
     settings = Settings(
@@ -93,15 +100,28 @@ def fit(
         seed,
     )
     compile_kernel()  # before the clock starts
-    with Runner(workers, time_limit, executor) as runner:
+    journal = None if checkpoint is None else Checkpoint(checkpoint, _digest(dataset, settings))
+    with Runner(workers, time_limit, executor, journal) as runner:
         budget = Budget.of(runner, sum(map(len, dataset.records)), progress)
         return identify(without_spikes(dataset), settings, budget)
 
 
-def _refuse(options: dict[str, Any]) -> None:
+def _refuse(**options: Any) -> None:
     for name, value in options.items():
         if value is not None:
             raise SaddlewalkError(f"{name} applies to the built-in network, not to dynamics")
+
+
+def _digest(dataset: Dataset, settings: Settings) -> str:
+    """Of all that a fit's rounds depend on: the data, the settings and the package's source."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(source.read_bytes())
+    for record in dataset.records:
+        for signal in (record.u, record.y):
+            digest.update(repr(signal.shape).encode())
+            digest.update(np.ascontiguousarray(signal).data)
+    return digest.hexdigest()
 
 
 def _cores() -> int:

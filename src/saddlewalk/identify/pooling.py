@@ -18,6 +18,7 @@ MOST_MEMBERS = 24
 USUAL_STEPS, MOST_STEPS = 60, 150  # of a member's training on all the data
 SIGNIFICANT = 3.0  # standard errors
 MOST_EXCESS = 3.0  # of the squared error, as a share of the best pool's, however uncertain
+SMALL_POOL, PREMIUM = 8, 0.25  # members, and log error
 STRONGER = 1.15
 DISAGREES = 3.0  # times the members' median distance from their median
 
@@ -30,7 +31,13 @@ def choose(trials: list[Trial], samples: loss.Samples, most: int) -> list[Trial]
     counts = np.arange(1, len(trials) + 1)[:, None, None]
     pooled = np.cumsum(residuals(trials, samples), axis=0) / counts
     best = min(pooled, key=lambda residual: log_error(mean_square(residual)))
-    return trials[: max(k + 1 for k, other in enumerate(pooled) if not _worse(other, best))]
+    # A small pool is insurance against what the block does not show, so it may cost a little.
+    insured = log_error(mean_square(best)) + PREMIUM
+    good = [
+        not _worse(other, best) or (k < SMALL_POOL and log_error(mean_square(other)) < insured)
+        for k, other in enumerate(pooled)
+    ]
+    return trials[: np.flatnonzero(good).max() + 1]
 
 
 def residuals(trials: list[Trial], samples: loss.Samples) -> Array:

@@ -24,7 +24,8 @@ TYPICAL_STEPS = 120
 DESIGNS = 10  # about as many as a climb tries
 SHORT = 2000  # samples, below which one block says too little
 WILD = 0.5  # a block's log error counts up to here, as a pool drops its wild members
-OVERFIT, MOST_OPTIMISM, RECOVERED = 0.7, 1.6, 0.3  # see `Selection.optimism`
+OVERFIT, MOST_OPTIMISM, RECOVERED = 0.7, 2.0, 0.3  # see `Selection.optimism`
+MOST_DOUBT = 2.0  # in log error: one runaway among the tries does not condemn a design
 EXPLODING = 1e3  # a disturbance of the state may not grow by this much along a record
 IDLE = 0.5  # an input whose effect is below this share of the held-out error may be idle
 
@@ -85,6 +86,20 @@ def attempt(
     return judge(train(lead, kept, rules, ROUNDS, ROUND), samples, block, rules)
 
 
+def _doubt(trials: list[Trial], samples: loss.Samples) -> Array:
+    """How much further networks part when the inputs are played backwards, as a variance.
+
+    One held-out block may be calm, or repeat the few paths of a closed loop. What the training
+    data leave open then shows only in the networks' disagreement on inputs that are new.
+    """
+    backwards = replace(samples, u=samples.u[::-1].copy())
+    new, seen = (
+        np.var([trial.fit.simulate(inputs) for trial in trials], axis=0).mean(axis=0)
+        for inputs in (backwards, samples)
+    )
+    return np.maximum(new - 2 * seen, 0)
+
+
 @dataclass
 class Selection:
     """The designs that have been tried on one set of windows."""
@@ -97,6 +112,7 @@ class Selection:
     folds: list[Block] = field(default_factory=lambda: [LAST])  # a block twice is a second try
     starts: dict[Design, Starts] = field(default_factory=dict)
     trials: dict[Design, list[Trial]] = field(default_factory=dict)
+    doubts: dict[Design, float] = field(default_factory=dict)
 
     def samples(self, design: Design) -> loss.Samples:
         return self.windows.samples(design.delays, design.idle)
@@ -152,13 +168,20 @@ class Selection:
         results = iter(self.budget.run("choosing the size", tasks))
         for design in designs:
             self.trials[design] = list(islice(results, len(self.folds)))
+            if len(set(self.folds)) == 1 and self.rules.stable:
+                # Averaging removes most of it; but not from an integrator, where errors add up.
+                share = 1.0 if design.integrating else 0.5
+                doubt = _doubt(self.trials[design], self.samples(design))
+                self.doubts[design] = log_error(share * doubt)
 
     def error(self, design: Design) -> float:
         """The mean over blocks of the log held-out error, which no one wild block can rule."""
         best: dict[Block, float] = {}
         for trial in self.trials[design]:
             best[trial.block] = min(best.get(trial.block, WILD), log_error(trial.held_out))
-        return float(np.mean(list(best.values())))
+        error = float(np.mean(list(best.values())))
+        doubt = min(self.doubts.get(design, -np.inf), error + MOST_DOUBT)
+        return 0.5 * float(np.logaddexp(2 * error, 2 * doubt))
 
     def optimism(self, design: Design) -> float:
         """How far the log error on the training samples lies below the held-out one."""
@@ -167,7 +190,7 @@ class Selection:
 
     def pooled_error(self, design: Design) -> float:
         """What a pool trained on everything may reach: averaging undoes some of the overfit."""
-        return self.error(design) - RECOVERED * self.optimism(design)
+        return self.error(design) - RECOVERED * max(self.optimism(design) - OVERFIT / 2, 0)
 
     def score(self, design: Design) -> float:
         return self.pooled_error(design) + self.parsimony * design.complexity

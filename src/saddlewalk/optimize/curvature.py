@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import block_diag, eigh
+from scipy.linalg import eigh
 from scipy.linalg.lapack import dpotrs
 
 from saddlewalk.arrays import Array
@@ -122,7 +122,12 @@ class Arrow:
     def dense(self) -> Dense:
         """The same matrix stored whole, which is quicker when there are few groups."""
         shared = len(self.shared)
-        matrix = block_diag(self.shared, *self.own)
+        groups, width = self.own.shape[:2]
+        matrix = np.zeros((shared + groups * width,) * 2)
+        matrix[:shared, :shared] = self.shared
+        for group, block in enumerate(self.own):
+            place = slice(shared + group * width, shared + (group + 1) * width)
+            matrix[place, place] = block
         matrix[shared:, :shared] = self.cross.reshape(-1, shared)
         matrix[:shared, shared:] = matrix[shared:, :shared].T
         return Dense(matrix)

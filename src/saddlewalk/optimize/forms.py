@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -116,15 +115,14 @@ class Jax:
         try:
             import jax
         except ImportError:
-            raise SaddlewalkError('jac="jax" needs JAX: pip install "saddlewalk[jax]"') from None
+            raise SaddlewalkError('jac="jax" needs JAX: pip install ".[jax]"') from None
         if self._compiled is None:
 
             def traced(x: Array) -> Any:
                 return jax.numpy.asarray(self.fun(x))
 
             self._compiled = jax.jit([traced, jax.jacrev(traced), jax.hessian(traced)][self.order])
-        home = jax if hasattr(jax, "enable_x64") else import_module("jax.experimental")
-        with home.enable_x64(True):
+        with jax.enable_x64(True):
             return np.asarray(self._compiled(x))
 
     def __reduce__(self) -> tuple[type["Jax"], tuple[Function, int]]:

@@ -1,4 +1,4 @@
-"""Runs rounds of pure tasks: the one home of workers, the deadline and interruption."""
+"""Runs rounds of pure tasks: the one home of workers, the deadline, interrupts and checkpoints."""
 
 import signal
 import threading
@@ -7,11 +7,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from saddlewalk.errors import SaddlewalkError
+from saddlewalk.optimize.checkpoint import Checkpoint
+from saddlewalk.optimize.cluster import Cluster
 
 Result = TypeVar("Result")
 
@@ -37,7 +39,8 @@ class Runner:
 
     workers: int = 1
     time_limit: float | None = None
-    executor: Executor | None = None
+    executor: Any = None  # a `concurrent.futures.Executor`, or a Dask client
+    checkpoint: Checkpoint | None = None
     stop: Stop = field(default_factory=Stop)
 
     def __enter__(self) -> Self:
@@ -52,6 +55,7 @@ class Runner:
         self.threads: Executor | None = None
         if self.workers > 1:
             self.threads = self._exit.enter_context(ThreadPoolExecutor(self.workers))
+        self._cluster = Cluster(self.executor, self.stop) if hasattr(self.executor, "scatter") else None
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
                 self._catch_once(number)
@@ -64,6 +68,16 @@ class Runner:
 
     def run(self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
         """One round: the tasks' results, in the tasks' order."""
+        if self.checkpoint and (recorded := self.checkpoint.replay()) is not None:
+            return recorded
+        results = self._compute(tasks)
+        if self.checkpoint and not self.stop():  # A round that was cut short is done again.
+            self.checkpoint.record(results)
+        return results
+
+    def _compute(self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
+        if self._cluster:
+            return self._cluster.run(tasks)
         pool = self.executor or (self.threads if len(tasks) > 1 else None)
         if pool is None:
             return [task() for task in tasks]
