@@ -98,12 +98,14 @@ def test_any_executor_gives_the_same_model(tmp_path, unbroken):
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
 def test_a_cluster_that_loses_a_worker_gives_the_same_model(tmp_path, unbroken, monkeypatch):
 
-
     from distributed import Client, LocalCluster
 
     monkeypatch.setattr("saddlewalk.optimize.cluster.LARGE", 2000)  # so that the records count
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
         victims, sent, scatter = list(client.run(os.getpid).values())[:1], [], client.scatter
 
         def counting(arrays, **given):

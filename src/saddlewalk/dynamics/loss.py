@@ -165,9 +165,7 @@ def derivatives(
 
     def of_chunk(i: int) -> tuple[Array, Array, Array]:
         data = samples.u, samples.y, samples.gain
-        return curvature(
-            at.net, slots, chunks[i].edges, at.starts[i], *data, ends[i], exact
-        )
+        return curvature(at.net, slots, chunks[i].edges, at.starts[i], *data, ends[i], exact)
 
     half, borders = np.zeros((p, p)), np.zeros((len(samples.lengths), n + 1, p + n + 1))
     results = (mapper if len(chunks) > 1 else map)(of_chunk, range(len(chunks)))

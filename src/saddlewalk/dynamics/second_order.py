@@ -100,7 +100,9 @@ def second_adjoints(
 
 
 @inner
-def pull_to_row(net: Packed, adjoints: Array, slopes: Array, row: int, p: int, pulled: Array) -> None:
+def pull_to_row(
+    net: Packed, adjoints: Array, slopes: Array, row: int, p: int, pulled: Array
+) -> None:
     """pulled[k] = a tile of L_(k+1), carried back to one row of the weight matrix."""
     n = net.states
     if row < n:

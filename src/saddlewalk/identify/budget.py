@@ -60,7 +60,7 @@ class Budget:
     @classmethod
     def of(cls, runner: Runner, samples: int, progress: Progress | None) -> "Budget":
         """Effort follows the data: a short record is fitted in a moment."""
-        total = min(max(2.5 * (samples / 300) ** 2.3, 2.5), MOST_WORK)
+        total = min(max(2.5 * (samples / 300) ** 2.3, 2.0), MOST_WORK)
         # With a checkpoint the plan may not depend on the clock: a time limit only pauses it.
         limit = None if runner.checkpoint else runner.time_limit
         if limit is not None:

@@ -104,4 +104,5 @@ def _deaf(design: Design, wishes: Wishes) -> Design:
         delays=wishes.delays or (0,) * len(design.delays),
         idle=tuple(range(len(design.delays))),
         integrating=() if wishes.states is None else design.integrating,
+        caution=0,
     )

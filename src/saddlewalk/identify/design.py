@@ -10,7 +10,8 @@ from saddlewalk.dynamics.network import Shape, Structure, state_space
 
 STATES = (0, 1, 2, 3, 4, 6, 8, 12, 16)
 HIDDEN = (4, 8, 16, 32)
-EXTRA = 0.3  # what feedthrough or a delay adds to a design's complexity
+CAUTION = 30.0
+EXTRA = 0.3  # what feedthrough, a delay or less caution adds to a design's complexity
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Design:
     delays: tuple[int, ...]  # per input
     idle: tuple[int, ...] = ()  # inputs that the network does not read
     integrating: tuple[int, ...] = ()
+    caution: int = 0  # the decay that the evidence asks for is scaled by CAUTION to this power
 
     @property
     def shape(self) -> Shape:
@@ -32,7 +34,7 @@ class Design:
 
     @property
     def linear(self) -> "Design":
-        return replace(self, hidden=0)
+        return replace(self, hidden=0, caution=int(bool(self.integrating)))
 
     @property
     def weights(self) -> int:
@@ -40,7 +42,9 @@ class Design:
 
     @property
     def complexity(self) -> float:
-        return float(np.log(self.weights)) + EXTRA * (self.feedthrough + any(self.delays))
+        return float(np.log(self.weights)) + EXTRA * (
+            self.feedthrough + any(self.delays) + (self.caution < 0)
+        )
 
     def structure(self, step: float | Array) -> Structure:
         s = self.shape
@@ -98,6 +102,8 @@ def neighbours(design: Design, delays: tuple[int, ...], overfits: bool) -> Itera
     yield from with_states(way)
     yield from with_states(-way)
     yield replace(design, feedthrough=not design.feedthrough)
+    if design.hidden and not design.integrating and not overfits:
+        yield replace(design, caution=-1)
     yield from with_hidden(-way)
     yield from with_states(2 * way)
     yield replace(design, delays=delays)

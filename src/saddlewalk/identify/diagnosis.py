@@ -53,6 +53,7 @@ def diagnose(
     whole = Windows.whole(records, skip=max(delays))
     if verdict.horizon:
         whole = whole.cut(verdict.horizon)
-    base = replace(base, integrating=verdict.integrating)
+    # An integrator's free runs outlast the runs that it trains on, so it gets more decay.
+    base = replace(base, integrating=verdict.integrating, caution=int(bool(verdict.integrating)))
     responsive = any(lag is not None for lag in effects)
     return Diagnosis(base, delays, responsive, verdict, whole, whole.sample(size))

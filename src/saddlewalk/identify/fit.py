@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from saddlewalk.dynamics.custom import Dynamics
     from saddlewalk.model.custom import CustomModel
 
+THREADED = 500  # samples, below which threads lose more to the GIL than they gain
 MOST_STATES, MOST_HIDDEN, MOST_WEIGHTS = 64, 256, 5000
 
 
@@ -99,6 +100,8 @@ def fit(
         _checked_bounds(weight_bounds),
         seed,
     )
+    if sum(map(len, dataset.records)) < THREADED:
+        workers = 1
     compile_kernel()  # before the clock starts
     journal = None if checkpoint is None else Checkpoint(checkpoint, _digest(dataset, settings))
     with Runner(workers, time_limit, executor, journal) as runner:

@@ -1,5 +1,6 @@
 """The search for minima of one design, on the optimiser's driver."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,7 +19,7 @@ from saddlewalk.identify.windows import LAST, hold_out
 from saddlewalk.model.training import Minimum, Saddle
 from saddlewalk.optimize import landscape
 from saddlewalk.optimize.descent import Effort
-from saddlewalk.optimize.moves import FreshStart, Move, Perturb, SaddleWalk, choose_moves, hop
+from saddlewalk.optimize.moves import FreshStart, Move, Perturb, SaddleWalk, choose_moves
 from saddlewalk.optimize.search import GIVEN, Aim, Plan, Search, search
 from saddlewalk.optimize.stationary import survey
 
@@ -28,7 +29,8 @@ DESCENT = Effort(200, stall=1e-3)
 WALKS_FROM = 100  # saddle walks are tried where the budget would pay for this many descents
 MOST_KEPT = 100
 MOST_RELATED = 3
-FRESH_PROMISE = 6.0  # a pool needs independent members, whether or not they are the lowest
+SHAKE = 0.3
+FRESH_SHARE, MOST_FRESH = 0.6, 48  # a pool needs independent members, lowest or not
 
 
 @dataclass(frozen=True)
@@ -46,31 +48,33 @@ class Terrain:
         linear = self.starts.rivals[rng.integers(2)]
         return self.point(grown(linear, self.fit.design, self.objective.count, rng))
 
-    def replace_unit(self, x: Array, rng: Rng) -> Array:
-        """Fold a hidden unit's effect into the others by least squares, then draw it anew."""
+    def replace_units(self, x: Array, rng: Rng) -> Array:
+        """Fold a few hidden units' effect into the others by least squares, then draw them anew."""
         network, x0 = self.objective.split(x)
-        s, unit = network.shape, int(rng.integers(network.shape.hidden))
+        s, design = network.shape, self.fit.design
         tape = replace(self.fit, network=network, x0=x0).tape(self.objective.samples)
-        column, others = s.h.start + unit, tape.copy()
-        others[:, column] = others[:, self.fit.design.states : s.states] = 0
-        gram = others.T @ others
-        mix = np.linalg.solve(
-            gram + 1e-6 * len(tape) * np.eye(len(gram)), others.T @ tape[:, column]
-        )
-        network.m2[:] += np.outer(network.m2[:, column], mix)
-        network.m2[:, column] *= 1e-3
-        network.m1[unit] = rng.choice([1, 3]) * fresh_units(1, self.fit.design, rng)[0]
+        units = rng.permutation(s.hidden)[: rng.integers(1, 3, endpoint=s.hidden > 4)]
+        columns, others = s.h.start + units, tape.copy()
+        others[:, columns] = others[:, design.states : s.states] = 0
+        gram = others.T @ others + 1e-6 * len(tape) * np.eye(tape.shape[1])
+        mix = np.linalg.solve(gram, others.T @ tape[:, columns])
+        network.m2[:] += network.m2[:, columns] @ mix.T
+        network.m2[:, columns] *= 1e-3
+        sharpness = rng.choice([1, 3], (len(units), 1))
+        network.m1[units] = sharpness * fresh_units(len(units), design, rng)
         return self.objective.join(network, x0)
 
     def moves(self, method: str | None, walks: bool) -> tuple[list[Move], bool]:
-        others: list[Move] = [Perturb(hop)]
+        others: list[Move] = [Perturb(_shake)]
         if self.fit.design.hidden:
-            others.insert(0, Perturb(self.replace_unit, "unit replacement"))
+            others.insert(0, Perturb(self.replace_units, "unit replacement", promise=4.0))
         walk = SaddleWalk()
-        moves, mix = choose_moves(
-            method, FreshStart(self.fresh, promise=FRESH_PROMISE), walk, others
-        )
+        moves, mix = choose_moves(method, FreshStart(self.fresh), walk, others)
         return [move for move in moves if move is not walk or walks or not mix], mix
+
+
+def _shake(x: Array, rng: Rng) -> Array:
+    return x + SHAKE * rng.normal(size=len(x))
 
 
 def terrain_of(selection: Selection, design: Design) -> Terrain:
@@ -101,8 +105,8 @@ class Map:
     def candidates(self) -> list[Trial]:
         """For a pool. Minima reached from another one share its errors, so few of them count."""
         ranked = sorted(self.minima, key=lambda found: log_error(found.trial.held_out))
-        fresh = [found.trial for found in ranked if found.record.move in (GIVEN, FreshStart.name)]
-        others = [f.trial for f in ranked if f.record.move not in (GIVEN, FreshStart.name)]
+        fresh = [found.trial for found in ranked if found.record.move == FreshStart.name]
+        others = [found.trial for found in ranked if found.record.move != FreshStart.name]
         return fresh + others[:MOST_RELATED]
 
 
@@ -111,6 +115,9 @@ def explore(selection: Selection, design: Design, work: float, method: str | Non
     descents = work / (TYPICAL_STEPS * terrain.objective.costs.cheap)
     moves, mix = terrain.moves(method, walks=descents >= WALKS_FROM)
     given = [terrain.point(trial.fit) for trial in selection.on_last_block(design)]
+    if design.hidden and method != "trajectory":
+        count = min(2 * round(FRESH_SHARE * descents / 2), MOST_FRESH)
+        given += [terrain.fresh(np.random.default_rng([selection.seed, i])) for i in range(count)]
     plan = Plan(
         moves if design.hidden else [],
         mix,
@@ -118,7 +125,7 @@ def explore(selection: Selection, design: Design, work: float, method: str | Non
         DESCENT,
         Aim.LOWER,
         budget=work,
-        patience=min(max(descents / 2, 4), 40),
+        patience=min(max(descents / 4, 4), 24) + len(given),
         round_size=4 if descents < 40 else 8,
         seed=selection.seed,
     )
@@ -128,10 +135,13 @@ def explore(selection: Selection, design: Design, work: float, method: str | Non
     minima, saddles = state.landscape.listing()
     samples = selection.samples(design)
     tasks = [partial(_judged, terrain, m, samples, selection.rules) for m in minima[:MOST_KEPT]]
+    attempts: Counter[str] = Counter()
+    for name, account in state.accounts.items():
+        attempts[_named(name)] += account.attempts
     return Map(
         budget.run("searching", tasks),
         tuple(Saddle(s.value, s.ends) for s in saddles if max(s.ends) < MOST_KEPT),
-        tuple((name, a.attempts) for name, a in state.accounts.items() if a.attempts),
+        tuple((+attempts).items()),
     )
 
 
@@ -158,8 +168,15 @@ def _judged(
         if curvature is None and not rules.stop() and (local := survey(objective, minimum.x, 1)):
             curvature = float(local.eigenvalues.min(initial=np.inf))
     training, held_out = (np.exp(log_error(e)) for e in (trial.fit.errors, trial.held_out))
-    record = Minimum(minimum.value, training, _finite(held_out), _finite(curvature), minimum.move)
+    record = Minimum(
+        minimum.value, training, _finite(held_out), _finite(curvature), _named(minimum.move)
+    )
     return Found(trial, record, objective.costs.exact)
+
+
+def _named(move: str) -> str:
+    """The starts that the driver is given are fresh ones too."""
+    return FreshStart.name if move == GIVEN else move
 
 
 def _finite(value: float | None) -> float | None:

@@ -39,7 +39,7 @@ def member_of(fit: Fit, samples: loss.Samples, stable: bool) -> tuple[Member, fl
         network = replace(network, limit=limit)
     steps = memory(network, samples.split(tape)[longest][:4096])
     rests = stable and not fit.design.integrating
-    settling = int(min(4 * steps + 20, MOST_SETTLING)) if rests else 0
+    settling = int(min(4 * steps + 20, max(samples.lengths), MOST_SETTLING)) if rests else 0
 
     residuals = tape @ network.m2[s.y].T - samples.y
     error = np.nan_to_num(mean_square(residuals), nan=1.0) + LEAST_NOISE

@@ -45,7 +45,9 @@ def identify(dataset: Dataset, settings: Settings, budget: Budget) -> Model:
     constant = tuple(np.flatnonzero(u_scaling.low == u_scaling.high).tolist())
     rules = Rules(budget.runner.stop, bounds=settings.weight_bounds)
     found = diagnose(records, constant, settings.wishes, rules, budget)
-    rules = replace(rules, radius=np.inf) if found.verdict.plant == "unstable" else rules
+    # The data cannot vouch for a time constant of many times their own length.
+    slowest = np.inf if found.verdict.plant == "unstable" else 1 - 0.2 / max(map(len, records))
+    rules = replace(rules, radius=slowest)
 
     selection = Selection(found.study, rules, budget, settings.seed)
     pool, baseline, landscape = _search(selection, found, settings)
@@ -87,13 +89,14 @@ def _search(
     trials = landscape.candidates() or selection.on_last_block(design)
     most = pooling.affordable_members(trials[0].fit, len(found.whole), budget.left)
     samples, baseline = selection.samples(design), selection.on_last_block(linear)[0]
-    pool = pooling.choose(trials, samples, most if design.hidden else 1)
+    pool = pooling.choose(trials, samples, most if design.hidden else 1, selection.overfits(design))
 
     errors = mean_square(pooling.residuals(pool, samples).mean(axis=0))
     loses = not log_error(errors) <= log_error(baseline.held_out)
-    if settings.wishes.hidden is None and design.hidden and loses:
-        if selection.error(design) >= selection.error(linear) or len(set(selection.folds)) == 1:
-            pool = [baseline]
+    # Where several blocks were tried, the last alone does not overrule them.
+    confirmed = len(set(selection.folds)) == 1 or selection.error(design) >= selection.error(linear)
+    if settings.wishes.hidden is None and design.hidden and loses and confirmed:
+        pool = [baseline]
     return pool, baseline, landscape
 
 

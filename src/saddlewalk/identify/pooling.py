@@ -16,15 +16,18 @@ from saddlewalk.optimize.descent import Effort
 
 MOST_MEMBERS = 24
 USUAL_STEPS, MOST_STEPS = 60, 150  # of a member's training on all the data
-SIGNIFICANT = 3.0  # standard errors
-MOST_EXCESS = 3.0  # of the squared error, as a share of the best pool's, however uncertain
+# A pool is worse than the best by so many standard errors, or by this share of its squared error.
+STRICT, LENIENT = (2.0, 0.5), (3.0, 3.0)
 SMALL_POOL, PREMIUM = 8, 0.25  # members, and log error
 STRONGER = 1.15
 DISAGREES = 3.0  # times the members' median distance from their median
 
 
-def choose(trials: list[Trial], samples: loss.Samples, most: int) -> list[Trial]:
-    """The largest pool of the best trials whose held-out error is as good as any, within chance."""
+def choose(trials: list[Trial], samples: loss.Samples, most: int, overfits: bool) -> list[Trial]:
+    """The largest pool of the best trials whose held-out error is as good as any, within chance.
+
+    Where networks overfit, the best on one block were mostly lucky, so more is left to chance.
+    """
     trials = sorted(trials, key=lambda trial: log_error(trial.held_out))[: 2 * most]
     trials = [trial for trial in trials if not np.isinf(trial.held_out).any()] or trials[:1]
     trials = [trials[i] for i in agreeing([trial.fit for trial in trials], samples)][:most]
@@ -34,7 +37,8 @@ def choose(trials: list[Trial], samples: loss.Samples, most: int) -> list[Trial]
     # A small pool is insurance against what the block does not show, so it may cost a little.
     insured = log_error(mean_square(best)) + PREMIUM
     good = [
-        not _worse(other, best) or (k < SMALL_POOL and log_error(mean_square(other)) < insured)
+        not _worse(other, best, *(LENIENT if overfits else STRICT))
+        or (k < SMALL_POOL and log_error(mean_square(other)) < insured)
         for k, other in enumerate(pooled)
     ]
     return trials[: np.flatnonzero(good).max() + 1]
@@ -46,14 +50,14 @@ def residuals(trials: list[Trial], samples: loss.Samples) -> Array:
     return np.array([trial.fit.simulate(samples) - held_out for trial in trials])
 
 
-def _worse(these: Array, best: Array) -> bool:
+def _worse(these: Array, best: Array, significant: float, most: float) -> bool:
     """A paired test of two sets of residuals, which allows for their correlation in time."""
     excess = np.nansum((these**2 - best**2) / (mean_square(best) + 1e-14), axis=1)
     excess = excess[~np.isnan(best).all(axis=1), None]
     if not excess.any():
         return False
     independent = len(excess) / correlation_time(excess - excess.mean())
-    return bool(excess.mean() > min(SIGNIFICANT * excess.std() / np.sqrt(independent), MOST_EXCESS))
+    return bool(excess.mean() > min(significant * excess.std() / np.sqrt(independent), most))
 
 
 def agreeing(fits: list[Fit], samples: loss.Samples) -> list[int]:

@@ -1,6 +1,5 @@
 """The choice of a design: a climb from neighbour to neighbour, judged on held-out blocks."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -136,24 +135,37 @@ class Selection:
         """Move to the best neighbour until none is better, or `share` of the budget is used."""
         tried = openings[:1]
         self.evaluate(tried)
-        while self.budget.used < share:
-            spare = (share + 0.1 - self.budget.used) * self.budget.total
-            proposals = [*openings, *self._proposals(min(tried, key=self.score), delays)]
-            batch: list[Design] = []
-            for design in dict.fromkeys(proposals):
-                if design in tried or not wishes.allow(design) or self._cost(design) > spare:
-                    continue
-                # A round wants tasks for several threads. Openings go before any neighbour.
-                full = len(batch) * len(self.folds) >= 4
-                if full or (batch and batch[0] in openings and design not in openings):
-                    break
-                batch.append(design)
-                spare -= self._cost(design)
-            if not batch:
-                break
+        while batch := self._next(tried, openings, wishes, delays, share):
             self.evaluate(batch)
             tried += batch
         return min(tried, key=self.score)
+
+    def _next(
+        self,
+        tried: list[Design],
+        openings: list[Design],
+        wishes: Wishes,
+        delays: tuple[int, ...],
+        share: float,
+    ) -> list[Design]:
+        """The designs of the next round: enough of them to give several threads a task."""
+        best = min(tried, key=self.score)
+        # Dropping idle inputs makes all that follows cheaper, so it goes first, whatever is left.
+        if (leaner := self._without_idle(best)) not in tried and self.budget.used < share + 0.2:
+            return [leaner]
+        spare = (share + 0.1 - self.budget.used) * self.budget.total
+        batch: list[Design] = []
+        opened = {design.states for design in tried}
+        openings = [replace(d, idle=best.idle) for d in openings if d.states not in opened]
+        for group in (openings, neighbours(best, delays, self.overfits(best))):
+            for design in dict.fromkeys(group):
+                wanted = design not in tried and wishes.allow(design)
+                if wanted and self._cost(design) <= spare and len(batch) * len(self.folds) < 4:
+                    batch.append(design)
+                    spare -= self._cost(design)
+            if batch:
+                break
+        return batch if self.budget.used < share else []
 
     def evaluate(self, designs: list[Design]) -> None:
         designs = sorted((d for d in designs if d not in self.trials), key=lambda d: -self._cost(d))
@@ -188,6 +200,9 @@ class Selection:
         training = np.median([log_error(trial.fit.errors) for trial in self.trials[design]])
         return float(np.clip(self.error(design) - training, 0, MOST_OPTIMISM))
 
+    def overfits(self, design: Design) -> bool:
+        return self.optimism(design) > OVERFIT
+
     def pooled_error(self, design: Design) -> float:
         """What a pool trained on everything may reach: averaging undoes some of the overfit."""
         return self.error(design) - RECOVERED * max(self.optimism(design) - OVERFIT / 2, 0)
@@ -200,12 +215,10 @@ class Selection:
         trials = [trial for trial in self.trials[design] if trial.block == LAST]
         return sorted(trials, key=lambda trial: log_error(trial.held_out))
 
-    def _proposals(self, design: Design, delays: tuple[int, ...]) -> Iterator[Design]:
+    def _without_idle(self, design: Design) -> Design:
         effects = np.median([trial.effects for trial in self.trials[design]], axis=0)
-        idle = tuple(np.flatnonzero(effects < IDLE).tolist())
-        if len(idle) < len(effects):
-            yield replace(design, idle=tuple(sorted({*idle, *design.idle})))
-        yield from neighbours(design, delays, overfits=self.optimism(design) > OVERFIT)
+        idle = tuple(sorted({*np.flatnonzero(effects < IDLE).tolist(), *design.idle}))
+        return replace(design, idle=idle) if len(idle) < len(effects) else design
 
     def prepare(self, designs: list[Design]) -> None:
         new = sorted({d: None for d in designs if d not in self.starts}, key=lambda d: -d.states)

@@ -17,7 +17,7 @@ from saddlewalk.arrays import Array
 from saddlewalk.dynamics import loss
 from saddlewalk.dynamics.network import Network, Structure
 from saddlewalk.identify.budget import step_cost
-from saddlewalk.identify.design import Design
+from saddlewalk.identify.design import CAUTION, Design
 from saddlewalk.identify.objective import Objective, weight_bounds
 from saddlewalk.identify.statistics import correlation_time, mean_square
 from saddlewalk.optimize.descent import Effort, descend
@@ -25,7 +25,6 @@ from saddlewalk.optimize.descent import Effort, descend
 LEAST_DECAY, MOST_DECAY = 1e-13, 1e2
 FASTEST_FALL, FASTEST_RISE = 100, 30  # of a decay, per round
 WILD = 1e6
-CAUTION = 30  # more decay for an integrator, whose free runs outlast the runs that it trains on
 GAIN_RANGE = 10  # how far the outputs' weights may part, so that none is given up
 
 
@@ -134,7 +133,7 @@ def revise(fit: Fit, samples: loss.Samples, rules: Rules) -> Fit:
         np.bincount(groups, determined, count),
         np.bincount(groups, x[:size] ** 2, count),
     )
-    decay = (gamma + 1e-3) / (length + 1e-9) * noise * (CAUTION if fit.design.integrating else 1)
+    decay = (gamma + 1e-3) / (length + 1e-9) * noise * CAUTION**fit.design.caution
     decay = np.clip(decay, fit.decay / FASTEST_FALL, fit.decay * FASTEST_RISE)
     return replace(fit, decay=np.clip(decay, LEAST_DECAY, MOST_DECAY), gain=_gain(fit.errors))
 

@@ -118,12 +118,12 @@ class Job:
         self, x: Array, heading: Array, stride: float, steer: bool, epsilon: float | None = None
     ) -> None:
         """Walk from x to a saddle, then descend from `epsilon` away on both of its sides."""
-        self.findings.walks += 1
         walker = Walker(self.problem, self.effort, self.stopped)
         if self.effort.backtrack:  # curvature is guessed because Hessians are dear
             top = walker.drag(x, heading, stride, steer)
         else:
             top = walker.follow(x, heading, stride, LONGEST * stride) or Top(x, np.inf, heading)
+        self.findings.walks += 1  # One that the budget cuts short does not count.
         if top.curvature is None:
             if top.beyond:
                 self.descend_from(top.x)

@@ -55,7 +55,9 @@ class Runner:
         self.threads: Executor | None = None
         if self.workers > 1:
             self.threads = self._exit.enter_context(ThreadPoolExecutor(self.workers))
-        self._cluster = Cluster(self.executor, self.stop) if hasattr(self.executor, "scatter") else None
+        self._cluster = (
+            Cluster(self.executor, self.stop) if hasattr(self.executor, "scatter") else None
+        )
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
                 self._catch_once(number)
