@@ -11,6 +11,18 @@ from numpy.typing import ArrayLike
 from saddlewalk.arrays import Array
 from saddlewalk.errors import SaddlewalkError
 
+__all__ = [
+    "BOUC_WEN_DT",
+    "bouc_wen",
+    "bouc_wen_regressors",
+    "bouc_wen_response",
+    "multisine",
+    "narma",
+    "narma_regressors",
+    "second_order",
+    "second_order_regressors",
+]
+
 BOUC_WEN_DT = 1 / 750  # seconds
 _OVERSAMPLING = 20
 _MOST_DRAWS = 1000

@@ -12,7 +12,8 @@ from saddlewalk.identify.statistics import correlation_time, log_error, mean, me
 from saddlewalk.identify.windows import LAST, hold_out
 
 LINEAR_SHARE = 0.03  # of a fit's work
-PARSIMONY, MOST_PARSIMONY = 1.0, 0.25  # over the root of the count of independent samples
+SIZED_STEPS = 2500
+LEAST_PARSIMONY, MOST_PARSIMONY = 0.03, 0.25
 NEAR, CLEAR_GAIN = 0.05, 0.2  # in log error
 
 
@@ -30,6 +31,8 @@ def choose_design(selection: Selection, found: Diagnosis, wishes: Wishes) -> tup
         orders = [linear.states]
     openings = [replace(linear, states=states, hidden=hidden) for states in dict.fromkeys(orders)]
     typical = replace(openings[0], states=3 if wishes.states is None else linear.states)
+    if wishes.states is not None and wishes.hidden is not None:
+        _shorten(selection, openings[0])
     selection.plan_folds(typical, bounded=found.verdict.horizon is not None)
     design = selection.climb(openings, wishes, found.delays, SHARE)
 
@@ -47,6 +50,14 @@ def choose_design(selection: Selection, found: Diagnosis, wishes: Wishes) -> tup
     return design, linear
 
 
+def _shorten(selection: Selection, design: Design) -> None:
+    """With the size given there is little to choose, and a long record needs few descents."""
+    budget, samples = selection.budget, len(selection.windows)
+    if samples >= SHORT:
+        enough = budget.spent + SIZED_STEPS * step_cost(design.shape, design.weights, samples)
+        budget.total = min(budget.total, enough)
+
+
 def _first_linear(selection: Selection, found: Diagnosis, wishes: Wishes) -> Design:
     """The best linear design at a glance. Its errors set how much a gain may be trusted."""
     ladder = _ladder(selection, found.base, wishes)
@@ -54,7 +65,7 @@ def _first_linear(selection: Selection, found: Diagnosis, wishes: Wishes) -> Des
     samples, fit = selection.samples(ladder[-1]), selection.starts[ladder[-1]].refined
     slowness = correlation_time(fit.simulate(samples) - hold_out(samples, LAST)[0].y)
     independent = len(found.whole) * samples.measured / samples.y.size / slowness
-    selection.parsimony = min(PARSIMONY / np.sqrt(independent), MOST_PARSIMONY)
+    selection.parsimony = float(np.clip(independent**-0.5, LEAST_PARSIMONY, MOST_PARSIMONY))
     if found.base.integrating:
         selection.parsimony = MOST_PARSIMONY
     linear = min(ladder, key=selection.linear_score)

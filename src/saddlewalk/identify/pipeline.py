@@ -25,6 +25,7 @@ from saddlewalk.model.scaling import Scaling
 from saddlewalk.model.training import HeldOut, Training
 
 SEARCH_SHARE, LONG_SEARCH_SHARE = 0.75, 0.25  # of the work that is left after the choice
+CENTRAL = 0.5
 ENOUGH = 2**16  # samples, for a member's statistics
 
 
@@ -51,11 +52,11 @@ def identify(dataset: Dataset, settings: Settings, budget: Budget) -> Model:
 
     selection = Selection(found.study, rules, budget, settings.seed)
     pool, baseline, landscape = _search(selection, found, settings)
-    held_out, floor = _held_out(selection, pool, baseline, y_scaling)
-    linear = _members(selection, found, [baseline], 0.03 * budget.total)[0][0]
-    members, memory = _members(selection, found, pool, max(budget.left, 0.1 * budget.total))
+    linear = _members(selection, found, Pool([baseline], [baseline]), 0.03 * budget.total)[0][0]
+    members, memory, single = _members(selection, found, pool, max(budget.left, 0.1 * budget.total))
+    held_out, floor = _held_out(selection, pool.judged, single, baseline, y_scaling)
 
-    design, stop = pool[0].fit.design, budget.runner.stop
+    design, stop = single.fit.design, budget.runner.stop
     notes = [*dataset.notes, *excitation_notes(dataset.records, dataset.inputs)]
     if cut_short := stop():
         cause = "an interrupt" if stop.interrupted else "the time limit"
@@ -78,10 +79,15 @@ def identify(dataset: Dataset, settings: Settings, budget: Budget) -> Model:
     return Model(members, *channels, u_scaling, y_scaling, floor, linear, training)
 
 
-def _search(
-    selection: Selection, found: Diagnosis, settings: Settings
-) -> tuple[list[Trial], Trial, Map]:
-    """The pool and the linear model, neither of which has seen the last block."""
+@dataclass(frozen=True)
+class Pool:
+    judged: list[Trial]  # never saw the last block, so they give the headline
+    refitted: list[Trial]
+    share: float = 1.0  # of the refitted, the most that are kept
+
+
+def _search(selection: Selection, found: Diagnosis, settings: Settings) -> tuple[Pool, Trial, Map]:
+    """The pool, the linear model, and the landscape."""
     budget = selection.budget
     design, linear = choose_design(selection, found, settings.wishes)
     share = SEARCH_SHARE if found.whole is found.study else LONG_SEARCH_SHARE
@@ -89,19 +95,29 @@ def _search(
     trials = landscape.candidates() or selection.on_last_block(design)
     most = pooling.affordable_members(trials[0].fit, len(found.whole), budget.left)
     samples, baseline = selection.samples(design), selection.on_last_block(linear)[0]
-    pool = pooling.choose(trials, samples, most if design.hidden else 1, selection.overfits(design))
+    several_blocks = len(set(selection.folds)) > 1
+    if design.hidden and several_blocks and selection.overfits(design):
+        # The best on one block were then mostly lucky. Many are refitted, those trained around
+        # other blocks too, and the half that agree best are kept.
+        trials = pooling.ranked(trials, most + most // 3)
+        central = pooling.agreeing([trial.fit for trial in trials], samples, CENTRAL)
+        others = [trial for trial in selection.trials[design] if trial.block != LAST]
+        pool = Pool([trials[i] for i in central], trials + others, CENTRAL)
+    else:
+        trials = pooling.choose(trials, samples, most if design.hidden else 1)
+        pool = Pool(trials, trials)
 
-    errors = mean_square(pooling.residuals(pool, samples).mean(axis=0))
+    errors = mean_square(pooling.residuals(pool.judged, samples).mean(axis=0))
     loses = not log_error(errors) <= log_error(baseline.held_out)
     # Where several blocks were tried, the last alone does not overrule them.
-    confirmed = len(set(selection.folds)) == 1 or selection.error(design) >= selection.error(linear)
+    confirmed = not several_blocks or selection.error(design) >= selection.error(linear)
     if settings.wishes.hidden is None and design.hidden and loses and confirmed:
-        pool = [baseline]
+        pool = Pool([baseline], [baseline])
     return pool, baseline, landscape
 
 
 def _held_out(
-    selection: Selection, pool: list[Trial], linear: Trial, scaling: Scaling
+    selection: Selection, pool: list[Trial], single: Trial, linear: Trial, scaling: Scaling
 ) -> tuple[HeldOut, Array]:
     """The headline, and the part of its variance that the pool's spread does not account for."""
     samples = selection.samples(pool[0].fit.design)
@@ -113,23 +129,25 @@ def _held_out(
         return tuple(np.nan_to_num(scaling.scale * np.sqrt(squares)).tolist())
 
     count = int(np.sum(~np.isnan(y).all(axis=1)))
-    rivals = rmse(pool[0].held_out), rmse(linear.held_out), rmse(mean_square(y - mean(kept.y)))
-    return HeldOut(count, rmse(errors), *rivals), np.nan_to_num(
-        errors - mean(residuals.var(axis=0))
-    )
+    rivals = rmse(single.held_out), rmse(linear.held_out), rmse(mean_square(y - mean(kept.y)))
+    unexplained = np.nan_to_num(errors - mean(residuals.var(axis=0)))
+    return HeldOut(count, rmse(errors), *rivals), unexplained
 
 
 def _members(
-    selection: Selection, found: Diagnosis, pool: list[Trial], work: float
-) -> tuple[tuple[Member, ...], float | None]:
-    """The trials refitted on everything, as a model's members; and their memory in samples."""
-    design, rules, budget = pool[0].fit.design, selection.rules, selection.budget
-    fits = [trial.fit for trial in pool]
+    selection: Selection, found: Diagnosis, pool: Pool, work: float
+) -> tuple[tuple[Member, ...], float | None, Trial]:
+    """The pool refitted on everything, its most typical member first; its memory in samples; and
+    the trial that the first member came from."""
+    rules, budget, fits = selection.rules, selection.budget, [t.fit for t in pool.refitted]
     fits, windows = pooling.refit(fits, found.study, found.whole, rules, budget, work)
     windows = windows.first(ENOUGH)
-    samples = windows.samples(design.delays, design.idle)
+    samples = windows.samples(fits[0].design.delays, fits[0].design.idle)
     fits = [replace(fit, x0=fit.x0[: len(windows.spans)]) for fit in fits]
-    fits = pooling.survivors(fits, samples, slack=0.03 + 3 * selection.parsimony)
-    made = budget.runner.run([partial(member_of, fit, samples, rules.stable) for fit in fits])
+    kept = pooling.survivors(fits, samples, 2 * selection.parsimony, pool.share)
+    # The first has a held-out error to its name only if it was trained without the last block.
+    kept.insert(0, kept.pop(int(np.argmax([pool.refitted[i].block == LAST for i in kept]))))
+    made = budget.runner.run([partial(member_of, fits[i], samples, rules.stable) for i in kept])
     memory = float(np.median([steps for _, steps in made]))
-    return tuple(member for member, _ in made), memory if np.isfinite(memory) else None
+    members = tuple(member for member, _ in made)
+    return members, memory if np.isfinite(memory) else None, pool.refitted[kept[0]]

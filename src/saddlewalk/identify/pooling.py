@@ -17,28 +17,29 @@ from saddlewalk.optimize.descent import Effort
 MOST_MEMBERS = 24
 USUAL_STEPS, MOST_STEPS = 60, 150  # of a member's training on all the data
 # A pool is worse than the best by so many standard errors, or by this share of its squared error.
-STRICT, LENIENT = (2.0, 0.5), (3.0, 3.0)
+SIGNIFICANT, MOST_EXCESS = 2.0, 0.5
 SMALL_POOL, PREMIUM = 8, 0.25  # members, and log error
-STRONGER = 1.15
+WEAKER, STRONGER = 0.1, 1.15
 DISAGREES = 3.0  # times the members' median distance from their median
 
 
-def choose(trials: list[Trial], samples: loss.Samples, most: int, overfits: bool) -> list[Trial]:
-    """The largest pool of the best trials whose held-out error is as good as any, within chance.
+def ranked(trials: list[Trial], most: int) -> list[Trial]:
+    """The best on the last block, without those that explode."""
+    trials = sorted(trials, key=lambda trial: log_error(trial.held_out))[:most]
+    return [trial for trial in trials if not np.isinf(trial.held_out).any()] or trials[:1]
 
-    Where networks overfit, the best on one block were mostly lucky, so more is left to chance.
-    """
-    trials = sorted(trials, key=lambda trial: log_error(trial.held_out))[: 2 * most]
-    trials = [trial for trial in trials if not np.isinf(trial.held_out).any()] or trials[:1]
-    trials = [trials[i] for i in agreeing([trial.fit for trial in trials], samples)][:most]
+
+def choose(trials: list[Trial], samples: loss.Samples, most: int) -> list[Trial]:
+    """The largest pool of the best trials whose held-out error is as good as any, within chance."""
+    trials = ranked(trials, 2 * most)
+    trials = [trials[i] for i in sorted(agreeing([trial.fit for trial in trials], samples))][:most]
     counts = np.arange(1, len(trials) + 1)[:, None, None]
     pooled = np.cumsum(residuals(trials, samples), axis=0) / counts
     best = min(pooled, key=lambda residual: log_error(mean_square(residual)))
     # A small pool is insurance against what the block does not show, so it may cost a little.
     insured = log_error(mean_square(best)) + PREMIUM
     good = [
-        not _worse(other, best, *(LENIENT if overfits else STRICT))
-        or (k < SMALL_POOL and log_error(mean_square(other)) < insured)
+        not _worse(other, best) or (k < SMALL_POOL and log_error(mean_square(other)) < insured)
         for k, other in enumerate(pooled)
     ]
     return trials[: np.flatnonzero(good).max() + 1]
@@ -50,31 +51,37 @@ def residuals(trials: list[Trial], samples: loss.Samples) -> Array:
     return np.array([trial.fit.simulate(samples) - held_out for trial in trials])
 
 
-def _worse(these: Array, best: Array, significant: float, most: float) -> bool:
+def _worse(these: Array, best: Array) -> bool:
     """A paired test of two sets of residuals, which allows for their correlation in time."""
     excess = np.nansum((these**2 - best**2) / (mean_square(best) + 1e-14), axis=1)
     excess = excess[~np.isnan(best).all(axis=1), None]
     if not excess.any():
         return False
     independent = len(excess) / correlation_time(excess - excess.mean())
-    return bool(excess.mean() > min(significant * excess.std() / np.sqrt(independent), most))
+    return bool(excess.mean() > min(SIGNIFICANT * excess.std() / np.sqrt(independent), MOST_EXCESS))
 
 
-def agreeing(fits: list[Fit], samples: loss.Samples) -> list[int]:
-    """The members that stay near the others on the training inputs, as logged and rearranged.
+def agreeing(fits: list[Fit], samples: loss.Samples, share: float = 1.0) -> list[int]:
+    """The members that stay near the others, nearest first, and no more than `share` of all.
 
-    Backwards, shifted or a little stronger, those inputs are new to every member, yet of the kind
-    that it must serve.
+    They run on the training inputs. Backwards, weaker or a little stronger, those are new to
+    every member, yet of the kind that it must serve.
     """
     if len(fits) < 3:
         return list(range(len(fits)))
     u = samples.u
-    inputs = [u, u[::-1].copy(), np.roll(u, len(u) // 3, 0), STRONGER * np.roll(u, len(u) // 2, 0)]
+    inputs = [
+        u,
+        u[::-1].copy(),
+        WEAKER * np.roll(u, len(u) // 3, 0),
+        STRONGER * np.roll(u, len(u) // 2, 0),
+    ]
     runs = np.array([[fit.simulate(replace(samples, u=v)) for v in inputs] for fit in fits])
     distances = np.sqrt(np.mean((runs - np.median(runs, axis=0)) ** 2, axis=(2, 3)))
     errors = np.sqrt(np.median([np.nanmean(fit.errors) for fit in fits]))
     near = distances <= np.maximum(DISAGREES * np.median(distances, axis=0), errors)
-    return np.flatnonzero(near.all(axis=1)).tolist() or [0]
+    order = np.argsort(np.log(distances + 1e-12).sum(axis=1))
+    return order[near.all(axis=1)[order]][: max(round(share * len(fits)), 3)].tolist() or [0]
 
 
 def affordable_members(fit: Fit, samples: int, work: float) -> int:
@@ -89,9 +96,11 @@ def refit(
     design, stages = fits[0].design, [whole]
     while len(stages[0]) > 6 * len(study):
         stages.insert(0, whole.sample(len(stages[0]) // 4))
-    reached = study
+    reached, runner = study, budget.runner
+    if len(fits) == 1 and runner.threads and not runner.executor:
+        rules = replace(rules, mapper=runner.threads.map)
     for windows in stages:
-        if budget.runner.stop():
+        if runner.stop():
             break
         share = work / len(stages) / len(fits)
         steps = int(share / step_cost(design.shape, design.weights, len(windows)))
@@ -115,9 +124,8 @@ def _refit(
     return train(fit, samples, rules, rounds, Effort(steps // rounds, stall=5e-4, patience=5))
 
 
-def survivors(fits: list[Fit], samples: loss.Samples, slack: float) -> list[Fit]:
+def survivors(fits: list[Fit], samples: loss.Samples, slack: float, share: float) -> list[int]:
     """After refitting: the members that still fit about as well as the others, and agree."""
     errors = np.array([log_error(fit.errors) for fit in fits])
-    middle = np.sort(errors)[(len(errors) - 1) // 2]
-    fits = [fit for fit, error in zip(fits, errors, strict=True) if error <= middle + slack]
-    return [fits[i] for i in agreeing(fits, samples)]
+    good = np.flatnonzero(errors <= np.sort(errors)[(len(errors) - 1) // 2] + slack)
+    return good[agreeing([fits[i] for i in good], samples, share)].tolist()

@@ -35,6 +35,7 @@ class Rules:
     stop: Callable[[], bool]
     radius: float = 1.0  # within which a linear model keeps its poles; inf for an unstable plant
     bounds: tuple[float, float] | None = None  # on the weights into and out of the hidden layer
+    mapper: loss.Mapper = map  # spreads a lone task's chunks over threads
 
     @property
     def stable(self) -> bool:
@@ -67,6 +68,7 @@ class Fit:
             rotating=0 if rules.bounds else self.design.states,
             damped=self.design.states if rules.stable and not self.design.hidden else 0,
             radius=rules.radius,
+            mapper=rules.mapper,
         )
 
     def at(self, objective: Objective, x: Array) -> "Fit":
