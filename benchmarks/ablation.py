@@ -17,9 +17,9 @@ import saddlewalk as sw
 from saddlewalk.dynamics.loss import Samples
 from saddlewalk.identify.design import Design
 from saddlewalk.identify.landscape import DESCENT, Terrain
-from saddlewalk.identify.selection import ROUND, ROUNDS
 from saddlewalk.identify.starts import grown, linear_starts
 from saddlewalk.identify.training import Rules, train
+from saddlewalk.identify.trials import ROUND, ROUNDS
 from saddlewalk.model.scaling import Scaling
 from saddlewalk.optimize.moves import SaddleWalk
 from saddlewalk.optimize.runner import Runner

@@ -8,8 +8,9 @@ Every fit is a new process with all cores to itself. Seconds are wall time from 
 to the model, without imports. They include JAX's compilation, which every fit repeats, and the
 loading of saddlewalk's machine code, which is compiled once for an installation.
 
-saddlewalk runs once with no options, and once for each peer with a tenth of that peer's time as
-its `time_limit`. A run replaces its earlier result in results/peers.json and leaves the others.
+saddlewalk runs once with no options, and once for each peer with a twelfth of that peer's time as
+its `time_limit`, which leaves room to load the kernel within a tenth.
+A run replaces its earlier result in results/peers.json and leaves the others.
 """
 
 import argparse
@@ -117,7 +118,7 @@ def compare(name, options, runs):
             runs.pop(f"{OURS}/{peer}", None)
             yield
     limits = {
-        f"{OURS}/{p}": runs[p][-1]["seconds"] / 10 for p in options.peers or PEERS if p in runs
+        f"{OURS}/{p}": runs[p][-1]["seconds"] / 12 for p in options.peers or PEERS if p in runs
     }
     for key, limit in (limits | {OURS: None}).items():
         runs[key] = measure(

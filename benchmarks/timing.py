@@ -4,7 +4,7 @@ import time
 
 
 def best_time(call, least=3, seconds=0.5):
-    """The shortest of several calls after a first, untimed one; on a noisy machine, the steadiest."""
+    """The shortest of several calls after an untimed one: on a noisy machine, the steadiest."""
     call()
     times = []
     while len(times) < least or sum(times) < seconds:

@@ -136,3 +136,11 @@ def test_any_small_log_gives_a_finite_model(lengths, inputs, outputs, states, hi
     assert np.isfinite(model.predict(us[0], ys[0])).all()
     assert states in (None, model.best.network.shape.states)
     assert hidden in (None, model.best.network.shape.hidden)
+
+
+def test_a_log_that_goes_on_after_its_last_output_still_has_a_held_out_block():
+    u, y = plants.record(400)
+    y[250:] = np.nan
+    held = sw.fit(u, y, states=1, hidden=2).training.held_out
+    assert held.samples == 50
+    assert 0.005 < held.model[0] < 0.02

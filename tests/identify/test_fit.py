@@ -26,6 +26,10 @@ def test_the_plant_is_found_with_no_options(model):
     assert model.training.memory == pytest.approx(np.log(0.05) / np.log(0.8), rel=0.3)
 
 
+def test_feedthrough_that_does_not_validate_is_dropped(model):
+    assert not model.linearize(0.7).D.any()
+
+
 def test_its_linearisation_has_the_true_pole_and_gain(model):
     linear = model.linearize(0.0)
     assert linear.poles[0] == pytest.approx(0.8, abs=0.01)

@@ -129,6 +129,14 @@ def test_a_pool_of_copies_reduces_to_one_of_them():
     )
 
 
+def test_the_band_of_an_integrating_plant_widens_with_its_drift():
+    model = random_model()
+    held_out = replace(model.training.held_out, horizon=50)
+    model = replace(model, training=replace(model.training, plant="integrating", held_out=held_out))
+    low, high = model.band(random_inputs(model, 101))
+    assert (high - low)[100] == pytest.approx(3 * (high - low)[0])
+
+
 def test_the_state_limit_stops_a_runaway():
     model = random_model(states=1, hidden=1)
     model.members[0].network.weights[0, 0] = 1.5

@@ -31,7 +31,7 @@ Warmup = Annotated[
     int | None,
     typer.Option(
         metavar="N",
-        help="The first N outputs set the start state. Default: 50, or a quarter of a short record.",
+        help="The first N outputs set the start state. Default: 50, or less if it is short.",
     ),
 ]
 Single = Annotated[bool, typer.Option("--single", help="The best network alone, not the pool.")]

@@ -15,12 +15,13 @@ Result = TypeVar("Result")
 # Fused multiply-adds are allowed, but sums keep their order and NaN keeps its meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
 _OPTIONS["no_cfunc_wrapper"] = True  # Wrappers that nothing calls would cost compile time.
-_PRIVATE = _OPTIONS | {"no_cpython_wrapper": True}
+_PART: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+_INNER: dict[str, Any] = _PART | {"forceinline": True, "_nrt": False}
 
 # A piece of a kernel, called from compiled code alone.
-part: Callable[..., Any] = njit(**_PRIVATE)
+part: Callable[..., Any] = njit(**_PART)
 # A piece that runs at every time step. It allocates nothing, so its arrays need no counting.
-inner: Callable[..., Any] = njit(**_PRIVATE | {"forceinline": True, "_nrt": False})
+inner: Callable[..., Any] = njit(**_INNER)
 
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -142,7 +142,8 @@ def gradient(structure: Structure, at: Run, samples: Samples, y: Array) -> tuple
 def _adjoint_pass(at: Run, samples: Samples, y: Array) -> tuple[Array, Array, list[Array]]:
     """Backpropagation through time. Also gives each chunk's adjoints at its pieces' ends."""
     by_weight = np.zeros((len(at.net.by_row), len(at.net.by_column)))
-    by_start, ends = np.zeros((len(samples.lengths), at.net.states)), []
+    by_start = np.zeros((len(samples.lengths), at.net.states))
+    ends: list[Array] = []
     for chunk, starts in zip(samples.chunks[::-1], at.starts[::-1], strict=True):
         adjoints = by_start[chunk.records]  # a view: it ends up at the record's start
         ends.append(adjoints.copy())

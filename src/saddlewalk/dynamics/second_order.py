@@ -121,10 +121,10 @@ def pull_to_row(
 def add_through_states(
     net: Packed, slots: Slots, tape: Array, adjoints: Array, slopes: Array, half: Array
 ) -> None:
-    """half += sum of F_W^T L_(k+1): a tile of columns at a time, and two weights of a row at once."""
+    """half += sum of F_W^T L_(k+1), by tiles of columns and by pairs of weights in a row."""
     pulled, weights = np.empty((len(tape), WIDE)), len(slots.rows)
     for p in range(0, half.shape[1], WIDE):
-        q, ready = 0, -1
+        q, ready = 0, np.int64(-1)
         while q < weights:
             row = np.int64(slots.rows[q])
             r = q + 1 if q + 1 < weights and slots.rows[q + 1] == slots.rows[q] else q

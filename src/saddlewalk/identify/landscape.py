@@ -11,14 +11,15 @@ from saddlewalk.dynamics import loss
 from saddlewalk.identify.budget import Budget
 from saddlewalk.identify.design import Design
 from saddlewalk.identify.objective import Objective
-from saddlewalk.identify.selection import TYPICAL_STEPS, Selection, Trial, judge
+from saddlewalk.identify.selection import Selection
 from saddlewalk.identify.starts import Starts, fresh_units, grown
 from saddlewalk.identify.statistics import log_error
 from saddlewalk.identify.training import Fit, Rules
+from saddlewalk.identify.trials import TYPICAL_STEPS, Trial, judge
 from saddlewalk.identify.windows import LAST, hold_out
 from saddlewalk.model.training import Minimum, Saddle
 from saddlewalk.optimize import landscape
-from saddlewalk.optimize.descent import Effort
+from saddlewalk.optimize.descent import Effort, Ending
 from saddlewalk.optimize.moves import FreshStart, Move, Perturb, SaddleWalk, choose_moves
 from saddlewalk.optimize.search import GIVEN, Aim, Plan, Search, search
 from saddlewalk.optimize.stationary import survey
@@ -132,7 +133,10 @@ def explore(selection: Selection, design: Design, work: float, method: str | Non
     state = search(
         terrain.objective, plan, budget.runner, _Reporter(budget, budget.used + work / budget.total)
     )
-    minima, saddles = state.landscape.listing()
+    stopped = budget.runner.stop()  # A descent that the stop cut short is no minimum.
+    minima, saddles = state.landscape.listing(
+        lambda m: not (stopped and m.ending is Ending.STOPPED)
+    )
     samples = selection.samples(design)
     tasks = [partial(_judged, terrain, m, samples, selection.rules) for m in minima[:MOST_KEPT]]
     attempts: Counter[str] = Counter()

@@ -93,7 +93,8 @@ class Objective:
     def symmetries(self, x: Array) -> Array:
         """The direction in which each plane rotation of the states moves x."""
         (network, x0), structure = self.split(x), self.structure
-        weights, columns = network.weights, [np.zeros((len(x), 0))]
+        weights = network.weights
+        columns: list[Array] = [np.zeros((len(x), 0))]
         for i, j in combinations(range(self.rotating), 2):
             turned, starts = np.zeros_like(weights), np.zeros_like(x0)
             for a, b, sign in [(i, j, 1), (j, i, -1)]:

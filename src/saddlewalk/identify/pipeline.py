@@ -15,9 +15,10 @@ from saddlewalk.identify.diagnosis import Diagnosis, diagnose
 from saddlewalk.identify.landscape import Map, explore
 from saddlewalk.identify.members import member_of
 from saddlewalk.identify.screening import excitation_notes
-from saddlewalk.identify.selection import Selection, Trial
+from saddlewalk.identify.selection import Selection
 from saddlewalk.identify.statistics import log_error, mean, mean_square
 from saddlewalk.identify.training import Rules
+from saddlewalk.identify.trials import Trial
 from saddlewalk.identify.windows import LAST, hold_out
 from saddlewalk.model.member import Member
 from saddlewalk.model.model import Model
@@ -92,7 +93,9 @@ def _search(selection: Selection, found: Diagnosis, settings: Settings) -> tuple
     design, linear = choose_design(selection, found, settings.wishes)
     share = SEARCH_SHARE if found.whole is found.study else LONG_SEARCH_SHARE
     landscape = explore(selection, design, share * budget.left, settings.method)
-    trials = landscape.candidates() or selection.on_last_block(design)
+    trials = landscape.candidates()
+    if not trials or budget.runner.stop():
+        trials += selection.on_last_block(design)
     most = pooling.affordable_members(trials[0].fit, len(found.whole), budget.left)
     samples, baseline = selection.samples(design), selection.on_last_block(linear)[0]
     several_blocks = len(set(selection.folds)) > 1

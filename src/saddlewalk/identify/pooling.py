@@ -8,9 +8,9 @@ import numpy as np
 from saddlewalk.arrays import Array
 from saddlewalk.dynamics import loss
 from saddlewalk.identify.budget import Budget, step_cost
-from saddlewalk.identify.selection import Trial
 from saddlewalk.identify.statistics import correlation_time, log_error, mean_square
 from saddlewalk.identify.training import Fit, Rules, restart, train
+from saddlewalk.identify.trials import Trial
 from saddlewalk.identify.windows import LAST, Windows, hold_out
 from saddlewalk.optimize.descent import Effort
 
@@ -120,7 +120,8 @@ def _refit(
     if moved:
         fit = restart(fit, samples, rules)
     fit = replace(fit, shift=100 * fit.decay.min())  # It is near a minimum: long steps will hold.
-    rounds = min(max(steps // 25, 1), 4)
+    # On more data the prior is kept: a faint drift there would pass for a long correlation.
+    rounds = 1 if moved else min(max(steps // 25, 1), 4)
     return train(fit, samples, rules, rounds, Effort(steps // rounds, stall=5e-4, patience=5))
 
 

@@ -6,97 +6,23 @@ from itertools import islice
 
 import numpy as np
 
-from saddlewalk.arrays import Array
 from saddlewalk.dynamics import loss
-from saddlewalk.dynamics.jacobians import sensitivity_growth
 from saddlewalk.identify.budget import Budget, step_cost
 from saddlewalk.identify.design import Design, Wishes, neighbours
-from saddlewalk.identify.starts import Starts, grown, linear_starts
+from saddlewalk.identify.starts import Starts, linear_starts
 from saddlewalk.identify.statistics import log_error
-from saddlewalk.identify.training import Fit, Rules, train
+from saddlewalk.identify.training import Rules
+from saddlewalk.identify.trials import TYPICAL_STEPS, Trial, attempt, doubt
 from saddlewalk.identify.windows import LAST, Block, Windows, blocks, hold_out
-from saddlewalk.optimize.descent import Effort
 
 SHARE = 0.45  # of a fit's work
-ROUNDS, ROUND = 5, Effort(20, stall=2e-3, patience=5)
-TYPICAL_STEPS = 120
 DESIGNS = 10  # about as many as a climb tries
 SHORT = 2000  # samples, below which one block says too little
 WILD = 0.5  # a block's log error counts up to here, as a pool drops its wild members
-OVERFIT, MOST_OPTIMISM, RECOVERED = 0.7, 2.0, 0.3  # see `Selection.optimism`
+OVERFIT, MOST_OPTIMISM = 0.7, 2.0  # the held-out log error over the training one
+RECOVERED = 0.3  # the share of that gap which pooling is expected to close
 MOST_DOUBT = 2.0  # in log error: one runaway among the tries does not condemn a design
-EXPLODING = 1e3  # a disturbance of the state may not grow by this much along a record
 IDLE = 0.5  # an input whose effect is below this share of the held-out error may be idle
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A network trained with one block held out."""
-
-    fit: Fit
-    block: Block
-    held_out: Array  # (outputs,): the mean square error on the block; inf if the network explodes
-    effects: Array  # (inputs,): how much each moves the outputs, as a share of that error
-
-    @property
-    def work(self) -> float:
-        return self.fit.work
-
-
-def judge(fit: Fit, samples: loss.Samples, block: Block, rules: Rules) -> Trial:
-    errors = fit.errors_on(samples, hold_out(samples, block)[1])
-    effects = np.full(samples.u.shape[1], np.inf)
-    if np.isinf(errors).any() or (rules.stable and _explodes(fit, samples)):
-        return Trial(fit, block, np.full_like(errors, np.inf), effects)
-    if len(effects) > 1:
-        y_hat = fit.simulate(samples)
-        for i in range(len(effects)):
-            without = replace(samples, u=samples.u * (np.arange(len(effects)) != i))
-            change = fit.errors_on(without, y_hat) / (np.fmax(errors, fit.errors) + 1e-14)
-            effects[i] = np.sqrt(np.nan_to_num(change).max())
-    return Trial(fit, block, errors, effects)
-
-
-def _explodes(fit: Fit, samples: loss.Samples) -> bool:
-    if not fit.design.hidden or not fit.design.states:
-        return False
-    longest = int(np.argmax(samples.lengths))
-    tape = loss.trajectory(fit.network, fit.x0[longest], samples.split(samples.u)[longest][:4096])[
-        0
-    ]
-    gains = sensitivity_growth(fit.network, tape)[1]
-    return bool(gains[-1] > EXPLODING * (1 + len(tape) * bool(fit.design.integrating)))
-
-
-def attempt(
-    design: Design,
-    starts: Starts,
-    samples: loss.Samples,
-    block: Block,
-    rules: Rules,
-    seed: tuple[int, ...],
-) -> Trial:
-    """Give both linear starts a round, and train on from the one that leads."""
-    kept, rng = hold_out(samples, block)[0], np.random.default_rng(seed)
-    linears = starts.rivals if design.hidden else [starts.refined]
-    rivals = [train(grown(s, design, kept.measured, rng), kept, rules, 1, ROUND) for s in linears]
-    lead = min(rivals, key=lambda fit: log_error(fit.errors))
-    lead = replace(lead, work=sum(fit.work for fit in rivals))
-    return judge(train(lead, kept, rules, ROUNDS, ROUND), samples, block, rules)
-
-
-def _doubt(trials: list[Trial], samples: loss.Samples) -> Array:
-    """How much further networks part when the inputs are played backwards, as a variance.
-
-    One held-out block may be calm, or repeat the few paths of a closed loop. What the training
-    data leave open then shows only in the networks' disagreement on inputs that are new.
-    """
-    backwards = replace(samples, u=samples.u[::-1].copy())
-    new, seen = (
-        np.var([trial.fit.simulate(inputs) for trial in trials], axis=0).mean(axis=0)
-        for inputs in (backwards, samples)
-    )
-    return np.maximum(new - 2 * seen, 0)
 
 
 @dataclass
@@ -153,11 +79,21 @@ class Selection:
         # Dropping idle inputs makes all that follows cheaper, so it goes first, whatever is left.
         if (leaner := self._without_idle(best)) not in tried and self.budget.used < share + 0.2:
             return [leaner]
+        # Feedthrough stays only if it validates, so a cheap test of it is never left out.
+        strict = replace(best, feedthrough=False)
+        untested = all(design.feedthrough for design in tried) and wishes.allow(strict)
+        if self.budget.used >= share:
+            cheap = self._cost(strict) < 0.1 * self.budget.total and self.budget.used < share + 0.2
+            return [strict] if untested and cheap else []
         spare = (share + 0.1 - self.budget.used) * self.budget.total
         batch: list[Design] = []
         opened = {design.states for design in tried}
         openings = [replace(d, idle=best.idle) for d in openings if d.states not in opened]
-        for group in (openings, neighbours(best, delays, self.overfits(best))):
+        nearby = list(neighbours(best, delays, self.overfits(best)))
+        if self.budget.seconds:  # Short of time, a missing state is the likeliest large fault.
+            openings = [design for design in openings if design.states > best.states]
+            nearby[:3] = sorted(nearby[:3], key=lambda design: design.states <= best.states)
+        for group in (openings, nearby):
             for design in dict.fromkeys(group):
                 wanted = design not in tried and wishes.allow(design)
                 if wanted and self._cost(design) <= spare and len(batch) * len(self.folds) < 4:
@@ -165,7 +101,7 @@ class Selection:
                     spare -= self._cost(design)
             if batch:
                 break
-        return batch if self.budget.used < share else []
+        return batch
 
     def evaluate(self, designs: list[Design]) -> None:
         designs = sorted((d for d in designs if d not in self.trials), key=lambda d: -self._cost(d))
@@ -183,8 +119,8 @@ class Selection:
             if len(set(self.folds)) == 1 and self.rules.stable:
                 # Averaging removes most of it; but not from an integrator, where errors add up.
                 share = 1.0 if design.integrating else 0.5
-                doubt = _doubt(self.trials[design], self.samples(design))
-                self.doubts[design] = log_error(share * doubt)
+                variance = doubt(self.trials[design], self.samples(design))
+                self.doubts[design] = log_error(share * variance)
 
     def error(self, design: Design) -> float:
         """The mean over blocks of the log held-out error, which no one wild block can rule."""
@@ -192,8 +128,8 @@ class Selection:
         for trial in self.trials[design]:
             best[trial.block] = min(best.get(trial.block, WILD), log_error(trial.held_out))
         error = float(np.mean(list(best.values())))
-        doubt = min(self.doubts.get(design, -np.inf), error + MOST_DOUBT)
-        return 0.5 * float(np.logaddexp(2 * error, 2 * doubt))
+        capped = min(self.doubts.get(design, -np.inf), error + MOST_DOUBT)
+        return 0.5 * float(np.logaddexp(2 * error, 2 * capped))
 
     def optimism(self, design: Design) -> float:
         """How far the log error on the training samples lies below the held-out one."""

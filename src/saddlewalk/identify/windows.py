@@ -32,9 +32,11 @@ class Windows:
 
     @classmethod
     def whole(cls, records: tuple[Record, ...], skip: int = 0) -> "Windows":
-        """All samples but the first `skip`, whose delayed inputs were not logged."""
-        spans = (Window(i, skip, len(record)) for i, record in enumerate(records))
-        return cls(records, tuple(span for span in spans if span.last > span.first))
+        """All samples but the first `skip`, whose delayed inputs were not logged, and any after
+        the last output, which would leave the last block empty."""
+        ends = (len(r) - np.argmin(np.isnan(r.y[::-1]).all(axis=1)) for r in records)
+        spans = (Window(i, skip, int(end)) for i, end in enumerate(ends) if end > skip)
+        return cls(records, tuple(s for s in spans if not np.isnan(records[s.record].y).all()))
 
     def __len__(self) -> int:
         return sum(last - first for _, first, last in self.spans)

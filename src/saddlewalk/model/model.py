@@ -133,7 +133,11 @@ class Model(Simulator):
         mean = square = np.zeros(())
         for y_hat in self._member_runs(record):
             mean, square = mean + y_hat / len(self.members), square + y_hat**2 / len(self.members)
-        variance = np.maximum(square - mean**2, 0) + self.band_floor
+        floor, held = self.band_floor, self.training.held_out
+        if self.training.plant == "integrating" and held and held.horizon:
+            # The floor was measured on short runs, and a drift goes on growing after them.
+            floor = floor * (1 + np.arange(len(record))[:, None] / held.horizon) ** 2
+        variance = np.maximum(square - mean**2, 0) + floor
         width = NormalDist().inv_cdf(0.5 + level / 2) * np.sqrt(variance)
         return self.y_scaling.to_physical(mean - width), self.y_scaling.to_physical(mean + width)
 
@@ -180,8 +184,8 @@ class Model(Simulator):
             outside = least < low - margin or most > high + margin
             if outside and (channel.name not in self.training.idle_inputs or low == high):
                 _warn(
-                    f"{quoted(channel.name)} runs from {least:.4g} to {most:.4g}, outside its training "
-                    f"range of {low:.4g} to {high:.4g}"
+                    f"{quoted(channel.name)} runs from {least:.4g} to {most:.4g}, outside "
+                    f"its training range of {low:.4g} to {high:.4g}"
                 )
 
     def _only(self, member: Member, kind: str) -> "Model":

@@ -54,9 +54,11 @@ def findings(model: "Model") -> list[str]:
     training, lines = model.training, []
     if held := training.held_out:
         lines += [
-            f"The inputs explain nothing of {quoted(channel.name)}: the model is no better than its mean."
+            f"The inputs explain nothing of {quoted(channel.name)}: "
+            "the model is no better than its mean."
             for channel, error, mean in zip(model.outputs, held.model, held.mean, strict=True)
-            if error >= EXPLAINS_NOTHING * mean or len(training.idle_inputs) == len(model.inputs)
+            if error >= EXPLAINS_NOTHING * mean > 0
+            or len(training.idle_inputs) == len(model.inputs)
         ]
     if training.plant in PLANTS:
         lines.append(PLANTS[training.plant])
@@ -78,6 +80,9 @@ def _held_out(model: "Model", held: HeldOut) -> list[str]:
     run = "a free run" if held.horizon is None else f"runs of up to {held.horizon} steps"
     lines = [f"RMSE of {run} on {counted(held.samples, 'held-out sample')}:"]
     for i, channel in enumerate(model.outputs):
+        if not held.mean[i]:
+            lines.append(f"  {channel.name}: not measured there")
+            continue
         error = f"{held.model[i]:.4g} {channel.unit}".strip()
         rivals = f"linear model {held.linear[i]:.4g}, mean {held.mean[i]:.4g}"
         lines.append(f"  {channel.name}: {error} ({rivals})")
