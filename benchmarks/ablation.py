@@ -74,7 +74,7 @@ def main():
     parser.add_argument("tasks", nargs="*", default=list(TASKS))
     parser.add_argument("--data", help="a folder with NAME/train*.csv")
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--steps", type=int, default=4000, help="the work, in Gauss-Newton steps")
+    parser.add_argument("--steps", type=int, default=3000, help="the work, in Gauss-Newton steps")
     parser.add_argument("--methods", nargs="*", default=[*METHODS, "walks"])
     given = parser.parse_args()
     rows = []

@@ -50,7 +50,7 @@ def load(name, folder=None):
 
 
 def _read(path):
-    table = pd.read_csv(path, float_precision="round_trip")
+    table = pd.read_csv(path)
     return tuple(table.filter(regex=f"^{letter}").to_numpy() for letter in "uy")
 
 

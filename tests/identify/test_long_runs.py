@@ -106,17 +106,18 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_model(tmp_path, unbroken, 
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as client,
     ):
-        victims, sent, scatter = list(client.run(os.getpid).values())[:1], [], client.scatter
+        victims, sent, submit = list(client.run(os.getpid).values())[:1], [], client.submit
 
-        def counting(arrays, **given):
-            sent.append((arrays[0].shape, arrays[0].tobytes()))
-            return scatter(arrays, **given)
+        def counting(function, first, *rest, **given):
+            if isinstance(first, np.ndarray):
+                sent.append((first.shape, first.tobytes()))
+            return submit(function, first, *rest, **given)
 
         def kill_one(stage, done):
             if stage == "searching" and victims:
                 os.kill(victims.pop(), signal.SIGKILL)
 
-        monkeypatch.setattr(client, "scatter", counting)
+        monkeypatch.setattr(client, "submit", counting)
         model = sw.fit(U, Y, **SIZE, executor=client, progress=kill_one)
     assert not victims
     assert 0 < len(sent) == len(set(sent))

@@ -79,7 +79,7 @@ class Simulator(ABC):
                 y_hat = self.run(Record(record.u, record.y[:first]))
             else:
                 y_hat = self._filter(record, horizon, bias=False)
-                first += min(horizon, len(record) // 4) - 1  # those rest on too few outputs
+                first = max(first, horizon)  # Earlier rows are predicted from no output at all.
             scores += score_record(
                 record.name, self.outputs, record.y[first:], y_hat[first:], horizon
             )

@@ -5,6 +5,7 @@ import io
 import pickle
 import time
 import uuid
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -66,7 +67,7 @@ class Cluster:
                 return -1
             if type(value) is not np.ndarray or value.nbytes < LARGE:
                 return None
-            arrays.append(self._scattered(value))
+            arrays.append(self._shared(value))
             return len(arrays) - 1
 
         content = io.BytesIO()
@@ -74,13 +75,15 @@ class Cluster:
         packer(content).dump(task)
         return content.getvalue(), self._event, arrays
 
-    def _scattered(self, array: np.ndarray) -> Any:
+    def _shared(self, array: np.ndarray) -> Any:
         digest = hashlib.sha256(repr((array.shape, array.dtype, array.strides)).encode())
         digest.update(np.ascontiguousarray(array).data)
         key = digest.digest()
         if key not in self._sent:
-            # Every worker holds a copy, so the loss of one loses no data.
-            self._sent[key] = self.client.scatter([array], broadcast=True, hash=False)[0]
+            # As a task it stays with the scheduler and outlives any worker; scattered data do not.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                self._sent[key] = self.client.submit(np.asarray, array, pure=False)
         return self._sent[key]
 
 
