@@ -54,6 +54,7 @@ class Budget:
     runner: Runner
     total: float
     seconds: float | None = None  # the time that the plan must fit into
+    hurried: bool = False  # whether that time has cut the work
     progress: Progress | None = None
     spent: float = 0.0
 
@@ -63,9 +64,8 @@ class Budget:
         total = min(max(2.5 * (samples / 300) ** 2.3, 2.0), MOST_WORK)
         # With a checkpoint the plan may not depend on the clock: a time limit only pauses it.
         limit = None if runner.checkpoint else runner.time_limit
-        if limit is not None:
-            total = min(total, USABLE * limit * runner.workers)
-        return cls(runner, total, limit, progress)
+        allowed = total if limit is None else USABLE * limit * runner.workers
+        return cls(runner, min(total, allowed), limit, allowed < total, progress)
 
     @property
     def used(self) -> float:

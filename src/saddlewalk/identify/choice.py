@@ -66,7 +66,8 @@ def _first_linear(selection: Selection, found: Diagnosis, wishes: Wishes) -> Des
     slowness = correlation_time(fit.simulate(samples) - hold_out(samples, LAST)[0].y)
     independent = len(found.whole) * samples.measured / samples.y.size / slowness
     selection.parsimony = float(np.clip(independent**-0.5, LEAST_PARSIMONY, MOST_PARSIMONY))
-    if found.base.integrating:
+    # Under a time limit the pool is too small to outvote a network with a spare, unstable state.
+    if found.base.integrating or selection.budget.hurried:
         selection.parsimony = MOST_PARSIMONY
     linear = min(ladder, key=selection.linear_score)
     if found.delays == linear.delays:

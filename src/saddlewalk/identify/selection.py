@@ -90,7 +90,7 @@ class Selection:
         opened = {design.states for design in tried}
         openings = [replace(d, idle=best.idle) for d in openings if d.states not in opened]
         nearby = list(neighbours(best, delays, self.overfits(best)))
-        if self.budget.seconds:  # Short of time, a missing state is the likeliest large fault.
+        if self.budget.hurried:  # Short of time, a missing state is the likeliest large fault.
             openings = [design for design in openings if design.states > best.states]
             nearby[:3] = sorted(nearby[:3], key=lambda design: design.states <= best.states)
         for group in (openings, nearby):
