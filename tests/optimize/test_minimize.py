@@ -72,6 +72,39 @@ def test_units_do_not_matter():
     np.testing.assert_allclose([abs(m.x - shift) / scale for m in result.minima], 1, atol=1e-5)
 
 
+def winding(x):
+    return np.cos(3 * x[0]) + 0.1 * x[0] ** 2 + 50 * (x[1] - np.sin(2 * x[0])) ** 2
+
+
+@pytest.mark.parametrize(("scale", "shift"), [([1, 1], [0, 0]), ([1e-3, 1e3], [90, -40])])
+def test_a_winding_valley_is_mapped_however_far_from_zero(scale, shift):
+    scale, shift = np.array(scale), np.array(shift)
+    bounds = Bounds(shift - scale * [4, 2], shift + scale * [4, 2])
+    result = sw.minimize(lambda y: winding((y - shift) / scale), bounds=bounds)
+    assert (len(result.minima), len(result.saddles)) == (4, 3)
+    for point in (*result.minima, *result.saddles):
+        t, height = (point.x - shift) / scale
+        assert abs(0.2 * t - 3 * np.sin(3 * t)) < 1e-4  # the slope along the floor
+        assert height == pytest.approx(np.sin(2 * t), abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_minima_on_a_circle_far_from_zero_are_all_verified(seed):
+    scale, shift = np.array([1e-3, 1e3]), np.random.default_rng(seed).uniform(50, 100, 2)
+
+    def point(y):
+        return complex(*(y - shift) / scale)
+
+    result = sw.minimize(
+        lambda y: (point(y) ** 5).real + 20 * abs(point(y)),
+        bounds=Bounds(shift - 1.5 * scale, shift + 1.5 * scale),
+        constraints={"type": "eq", "fun": lambda y: abs(point(y)) - 1},
+        options=QUICK,
+    )
+    assert [m.verified for m in result.minima] == [True] * 5
+    np.testing.assert_allclose([point(m.x) ** 5 for m in result.minima], -1, atol=1e-3)
+
+
 def test_a_linear_programme_and_one_with_no_feasible_point():
     def solve(total):
         row = LinearConstraint([1, 1], total, total)

@@ -33,8 +33,6 @@ def label_components(
         return [0] * len(points)
     nodes = np.array([*points, *waypoints[:MAX_WAYPOINTS]])
     distances = cdist(nodes, nodes)
-    nearest = np.argsort(distances, axis=1)[:, 1 : 1 + NEIGHBOURS]
-    pairs = {(min(i, j), max(i, j)) for i, row in enumerate(nearest.tolist()) for j in row}
     pieces = DisjointSet(range(len(nodes)))
     tried: set[tuple[int, int]] = set()
 
@@ -53,9 +51,9 @@ def label_components(
                     return
 
     with suppress(Halt), np.errstate(all="ignore"):
-        join({(i, j) for i, j in pairs if j < len(points)})
+        join(_near_pairs(distances[: len(points), : len(points)]))
         if any(labels()):
-            join({(i, j) for i, j in pairs if j >= len(points)})
+            join(_near_pairs(distances))
         before = 0
         # A tight cluster has no near neighbour outside itself, so pieces reach out while they grow.
         while any(labels()) and pieces.n_subsets != before:
@@ -63,6 +61,11 @@ def label_components(
             holders = [sorted(piece) for piece in pieces.subsets() if min(piece) < len(points)]
             join(_bridges(holders, distances))
     return labels()
+
+
+def _near_pairs(distances: Array) -> set[tuple[int, int]]:
+    nearest = np.argsort(distances, axis=1)[:, 1 : 1 + NEIGHBOURS]
+    return {(min(i, j), max(i, j)) for i, row in enumerate(nearest.tolist()) for j in row}
 
 
 def _bridges(pieces: list[list[int]], distances: Array) -> set[tuple[int, int]]:

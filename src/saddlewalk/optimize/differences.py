@@ -74,6 +74,12 @@ def slopes(offsets: Array, rises: Array) -> Array:
     return (a * chord_b - b * chord_a) / (a - b)
 
 
+def extrapolated_slopes(wide: tuple[Array, Array], narrow: tuple[Array, Array]) -> Array:
+    """The gradient from two axis fits. Each errs in proportion to the product of its offsets."""
+    p, q = wide[0].prod(axis=0), narrow[0].prod(axis=0)
+    return (p * slopes(*narrow) - q * slopes(*wide)) / (p - q)
+
+
 def hessian_from_values(
     function: Callable[[Array], float], x: Array, value: float, offsets: Array, rises: Array
 ) -> Array:

@@ -180,6 +180,7 @@ class Job:
             return replace(minimum, verified=verified), None
         # Curvature cannot tell a continuum from an inflection or from x^4, but a stride can.
         level = 1e-12 * abs(minimum.value) + 1e-3 * local.blur * (PROBE * length) ** 2
+        level += local.here.noise
         for floor in self._probe(minimum.x, local.modes[:, 0], PROBE * length):
             if floor.value < minimum.value - level:
                 return minimum, floor.x

@@ -20,6 +20,7 @@ class Expansion:
     frozen: Array | None = None  # (variables, count): directions along which not to move
     length: Array | float = 1.0  # what a step in each variable is long or short against
     blur: float = 0.0  # eigenvalues of the curvature are uncertain by this much
+    noise: float = 0.0  # and values nearby, beyond their own rounding, by this much
 
 
 class Problem(Protocol):

@@ -124,7 +124,7 @@ class Region:
         held = self.constraints.equal if held is None else held
         free = np.ones(len(x), bool) if pinned is None else ~pinned
         rows, last, failures = held.copy(), np.inf, 0
-        rounding = 4 * np.finfo(float).eps * np.abs(x).max()
+        rounding = rounding_at(x)
         values = self.constraints.values(x)
         for _ in range(MAX_CORRECTIONS):
             excess = np.where(held, np.abs(values), np.maximum(values, 0.0))
@@ -178,6 +178,11 @@ def region_of(problem: object, x: Array) -> Region:
     """The problem's region, or the whole space."""
     whole = np.full(len(x), np.inf)
     return getattr(problem, "region", None) or Region(-whole, whole)
+
+
+def rounding_at(x: Array) -> float:
+    """The distance from a surface that the spacing of floats near x may leave."""
+    return float(4 * np.finfo(float).eps * np.abs(x).max())
 
 
 def row_norms(matrix: Array) -> Array:

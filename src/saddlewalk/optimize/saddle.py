@@ -24,6 +24,7 @@ RELAXATION_STEPS = 10
 SLACK = 0.01  # a relaxation ends when it would gain less than this share of a stride's climb
 RESIDUE = 0.03  # or, after a stride in the soft modes, leaves this share of their gradient
 LONGEST = 8.0  # the longest stride, in units of the first
+STEEP = 5.0  # in a bowl, the slope grows by less than this from one stride to the next
 
 
 @dataclass(frozen=True)
@@ -85,11 +86,13 @@ class Walker:
                     return replace(ahead, beyond=True)
             elif sharp and not doubts:
                 limit, doubts = limit / 3, 1
+            elif steer and next_slope > STEEP * slope > 0 and limit > stride / 3:
+                limit /= 3  # The valley has turned, and this stride ran up its side.
             elif next_slope < 0 or lower:
                 share = slope / (slope - next_slope) if slope > 0 > next_slope else 0.5
                 floor = self.relax(at.x + share * moved, at.heading, distance / 2)[0]
-                top = self._settle(floor.x, moved / distance, distance / 2)
-                return top or replace(ahead, beyond=True)
+                tops = (self._settle(floor.x, moved / distance, distance / n) for n in (2, 10))
+                return next(filter(None, tops), replace(ahead, beyond=True))
             else:
                 at = replace(ahead, heading=moved / distance) if steer and not sharp else ahead
                 slope, doubts = next_slope, 0

@@ -14,11 +14,12 @@ from saddlewalk.optimize.curvature import Dense
 from saddlewalk.optimize.differences import EPSILON, jacobian_by_differences
 from saddlewalk.optimize.forms import Block, Function, Objective, dense
 from saddlewalk.optimize.problem import Expansion
-from saddlewalk.optimize.region import Region
+from saddlewalk.optimize.region import Region, rounding_at
 from saddlewalk.optimize.secant import Secant
 from saddlewalk.optimize.work import Halt, Meter
 
 SAME = 1e-4  # points this close, against the local length, are one
+COARSE = 100  # beyond this, steps are so long that a parabola's slope is not enough
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,11 @@ class Space:
 
     def steps(self, u: Array, power: float) -> Array:
         """Steps for differences: a power of the relative rounding error, times the length."""
-        length = self.length(u)
-        return length * (EPSILON * np.maximum(np.abs(u) / length, 1.0)) ** power
+        return self.length(u) * (EPSILON * self.coarseness(u)) ** power
+
+    def coarseness(self, u: Array) -> Array:
+        """By what factor rounding grows where a variable lies many widths away from zero."""
+        return np.maximum(np.abs(u) / self.length(u), 1.0)
 
 
 @dataclass
@@ -202,15 +206,17 @@ class ScaledProblem:
             curvature = self._secant.update(u, gradient, self.region)
             return Expansion(value, gradient, Dense(curvature), length=length)
         gradient, hessian, blur = self._second_order(u)
+        # A point is placed, and held to the constraints, only so well; its value follows the slope.
+        noise = float(np.abs(gradient).sum()) * rounding_at(u)
         if self.region and self.constraints and np.isfinite(gradient).all():
             self.constraints.sharpen(u)
             bending = self.constraints.curvature(u, self.region.face(u, gradient).multipliers)
-            hessian, blur = hessian + bending, blur + 1e-6 * np.abs(bending).max()
+            hessian, blur = hessian + bending, blur + 10 * self._truncation(u, bending)
         self._gradients[u.tobytes()] = gradient
         self._secant = Secant(known=hessian)
         self._exact = (
             u.tobytes(),
-            Expansion(value, gradient, Dense(hessian), length=length, blur=blur),
+            Expansion(value, gradient, Dense(hessian), length=length, blur=blur, noise=noise),
         )
         return self._exact[1]
 
@@ -226,19 +232,26 @@ class ScaledProblem:
                 steps = space.steps(u, 0.5)
                 hessian = differences.hessian_from_gradients(self.gradient, u, steps, space.box)
                 rounding = 10 * EPSILON * np.abs(gradient).max() / steps.min()
-                return gradient, hessian, 1e-7 * np.abs(hessian).max() + rounding
+                return gradient, hessian, self._truncation(u, hessian) + rounding
         else:
-            fits = differences.axis_fits(self._evaluate, u, value, space.steps(u, 0.28), space.box)
+            fit = partial(differences.axis_fits, self._evaluate, u, value, box=space.box)
+            fits = fit(space.steps(u, 0.28))
             gradient = differences.slopes(*fits)
+            if space.coarseness(u).max() > COARSE:
+                gradient = differences.extrapolated_slopes(fits, fit(space.steps(u, 0.28) / 2))
             if not objective.hess:
                 hessian = differences.hessian_from_values(self._evaluate, u, value, *fits)
                 rounding = 10 * EPSILON * abs(value) / np.abs(fits[0]).min() ** 2
-                return gradient, hessian, 1e-7 * np.abs(hessian).max() + rounding
+                return gradient, hessian, self._truncation(u, hessian) + rounding
         cost = self.derivative_cost * len(u)
         given = _call(objective.hess, space.to_user(u), self.meter, "hess", cost)
         hessian = _shaped(given, (len(space.free),) * 2, "hess")[np.ix_(space.free, space.free)]
         hessian = 0.5 * (hessian + hessian.T) * np.outer(space.scale, space.scale)
         return gradient, hessian, 1e-10 * np.abs(hessian).max()
+
+    def _truncation(self, u: Array, hessian: Array) -> float:
+        """The error that the length of the steps leaves in a Hessian by differences."""
+        return 1e-7 * float(np.sqrt(self.space.coarseness(u).max()) * np.abs(hessian).max())
 
     def _evaluate(self, u: Array) -> float:
         cost = max(self.derivative_cost, 1.0) if self.objective.paired else 1.0

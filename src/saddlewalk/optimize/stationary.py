@@ -48,8 +48,8 @@ class Survey:
         """Whether a Newton step is too short, or gains too little, to tell from none."""
         if (np.abs(step) <= SETTLED * self.here.length).all():
             return True
-        change = abs(step @ self.here.gradient)
-        return bool(change <= 1e-13 * abs(self.here.value) + SETTLED**2 * self.here.blur)
+        unseen = 1e-13 * abs(self.here.value) + 4 * self.here.noise
+        return bool(abs(step @ self.here.gradient) <= unseen + SETTLED**2 * self.here.blur)
 
     def pinch(self) -> Array | None:
         """The direction along which two walls that hold the point run together, if they do."""
