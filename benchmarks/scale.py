@@ -4,7 +4,10 @@ Memory is the peak resident size, less what the process held with the data and t
 """
 
 import argparse
+import os
 import resource
+import signal
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -21,7 +24,6 @@ from saddlewalk.optimize.runner import Runner
 CASES = {  # records, samples in each, channels of each kind, and workers
     "1e4, one worker": (1, 10**4, 1, 1),
     "1e4": (1, 10**4, 1, 2),
-    "1e5, one worker": (1, 10**5, 1, 1),
     "1e5": (1, 10**5, 1, 2),
     "1e6": (1, 10**6, 1, 2),
     "1e7": (1, 10**7, 1, 2),
@@ -69,13 +71,37 @@ def measure(records, samples, channels, workers):
     }
 
 
+def lateness(name, after, by_signal):
+    """The seconds from a SIGINT, or from the end of the time limit, until the fit returns."""
+    records, samples, channels, workers = CASES[name]
+    rng = np.random.default_rng(0)
+    us, ys = map(list, zip(*(log(samples, channels, rng) for _ in range(records)), strict=True))
+    compile_kernel()
+    alarm = threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT))
+    began = time.perf_counter()
+    if by_signal:
+        alarm.start()
+    sw.fit(us, ys, workers=workers, time_limit=None if by_signal else after)
+    alarm.cancel()
+    return time.perf_counter() - began - after
+
+
+def stops(name):
+    row = {"case": name}
+    for kind, moments in [("SIGINT", (2, 9, 20)), ("limit", (1, 10))]:
+        row |= {f"{kind} at {t} s": lateness(name, t, kind == "SIGINT") for t in moments}
+    return row
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES))
-    rows = []
-    for name in parser.parse_args().cases:
+    parser.add_argument("--stops", action="store_true", help="how late a stopped fit returns")
+    rows, given = [], parser.parse_args()
+    for name in given.cases:
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            rows.append({"case": name} | process.submit(measure, *CASES[name]).result())
+            task = (stops, name) if given.stops else (measure, *CASES[name])
+            rows.append({"case": name} | process.submit(*task).result())
         print(rows[-1], flush=True)
     print_table(rows)
 

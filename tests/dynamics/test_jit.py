@@ -8,8 +8,9 @@ import saddlewalk
 
 CODE = """
 import numpy as np
-from saddlewalk.dynamics.passes import squared_error
-print(squared_error(np.ones((3, 1)), np.zeros((3, 1)), np.full(1, 2.0)))
+from saddlewalk.dynamics import loss, network
+adder = network.Network(network.Shape(0, 1, 1, 0), np.array([[2.0, 10.0]]))
+print(loss.outputs(adder, np.zeros(0), np.ones((1, 1)))[0, 0])
 """
 
 

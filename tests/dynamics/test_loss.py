@@ -118,7 +118,7 @@ def test_the_paper_structure_is_equation_13():
         z = np.tanh(w @ u + b @ z)
         expected.append(v @ z)
     assert structure.size == 4**2 + 4 * (2 + 1)
-    assert_close(loss.run(network, x0, samples).y_hat, np.array(expected))
+    assert_close(loss.simulate(network, x0, samples), np.array(expected))
 
 
 @given(seed=st.integers(0, 1000))

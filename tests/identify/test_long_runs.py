@@ -6,13 +6,16 @@ import signal
 import subprocess
 import sys
 import time
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import plants
 import pytest
+from scipy.signal import lfilter
 
 import saddlewalk as sw
+from saddlewalk.dynamics import passes
 from saddlewalk.optimize.checkpoint import Checkpoint
 
 U, Y = plants.record()
@@ -72,6 +75,50 @@ def test_an_interrupt_at_any_stage_gives_a_model_and_the_rest_resumes(tmp_path, 
     with (tmp_path / "journal").open("ab") as journal:
         journal.write(b"\x20\0\0\0\0\0\0\0half a frame")
     assert content(sw.fit(U, Y, **SIZE, checkpoint=tmp_path / "journal"), tmp_path) == unbroken
+
+
+@pytest.mark.parametrize("kernel", ["measure", "forward", "backward"])
+def test_a_stop_is_heard_within_a_pass_over_a_long_record(monkeypatch, kernel):
+    u = plants.steps(400_000)
+    y = lfilter([0, 0.5], [1, -0.8], u) + 0.01 * np.random.default_rng(0).normal(size=len(u))
+    original, chunks = getattr(passes, kernel), []
+
+    def interrupting(net, edges, states, *data):
+        if len(data[0]) == len(u):
+            chunks.append(edges)
+            if len(chunks) == 3:
+                signal.raise_signal(signal.SIGINT)
+        return original(net, edges, states, *data)
+
+    monkeypatch.setattr(passes, kernel, interrupting)
+    model = sw.fit(u, y, states=1, hidden=0, workers=1)
+    assert len(chunks) == 3  # of about a hundred in each pass
+    assert model.score(u[:2000], y[:2000])[0].rmse < 0.011
+
+
+def test_a_long_record_needs_less_than_three_times_its_own_memory():
+    u = np.split(plants.steps(1_500_000), 3)
+    y = [lfilter([0, 0.5], [1, -0.8], part) for part in u]
+    tracemalloc.start()
+    sw.fit(u, y, states=1, hidden=0, delays=1, workers=2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * sum(part.nbytes for part in u + y)
+
+
+@pytest.mark.parametrize("calls", [1, 3, 7])
+def test_an_interrupt_while_resuming_keeps_the_checkpoint(tmp_path, calls):
+    sw.fit(U, Y, **SIZE, checkpoint=tmp_path / "journal")
+    before, stages = (tmp_path / "journal").read_bytes(), []
+
+    def interrupt(stage, done):
+        stages.append(stage)
+        if len(stages) == calls:
+            signal.raise_signal(signal.SIGINT)
+
+    early = sw.fit(U, Y, **SIZE, checkpoint=tmp_path / "journal", progress=interrupt)
+    assert plants.error(early) < 1
+    assert (tmp_path / "journal").read_bytes() == before
 
 
 def test_a_checkpoint_of_another_run_is_refused(tmp_path):

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from saddlewalk.dynamics.loss import Samples
+from saddlewalk.dynamics.loss import Samples, simulate
 from saddlewalk.dynamics.network import Network, Shape, state_space
 from saddlewalk.identify.objective import Objective
 from saddlewalk.optimize.curvature import Arrow
@@ -40,7 +40,7 @@ def test_bend_is_the_residuals_second_derivative():
     d, known = 1e-3 * np.random.default_rng(1).normal(size=len(x)), ~objective.samples.missing
 
     def outputs(v):
-        return objective.run(v).y_hat[known]
+        return simulate(*objective.split(v), objective.samples)[known]
 
     jacobian = np.array([outputs(x + e) - outputs(x - e) for e in 1e-6 * np.eye(len(x))]) / 2e-6
     truth = jacobian @ (outputs(x + d) - 2 * outputs(x) + outputs(x - d)) / known.sum()

@@ -1,5 +1,7 @@
 """The commands, and the one place where an error becomes a line and an exit status."""
 
+import atexit
+import gc
 import sys
 import warnings
 
@@ -27,6 +29,10 @@ for command in (demo, inspect, fit, simulate, score, report, export):
 
 
 def main() -> None:
+    # A short command mostly loads libraries, and sweeping their objects again and again, and once
+    # more at the exit, would take a quarter of its time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: _say("warning", message)
         try:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.dynamics.jit import kernel, part
+from saddlewalk.dynamics.jit import inner, kernel
 from saddlewalk.dynamics.passes import play
 from saddlewalk.dynamics.simd import LANES
 from saddlewalk.dynamics.step import Packed, row_slopes, step_forward, step_jacobian
@@ -24,70 +24,78 @@ class Belief(NamedTuple):
     noise: Array  # (outputs,): the variance of a measurement
 
 
-@part
-def linearise(net: Packed, mean: Array, u: Array, t: int) -> tuple[Array, Array]:
-    """[x_next; y + b] at the mean, and its Jacobian by [x; b]."""
-    n, size = net.states, len(mean)
-    given, slopes = np.zeros(net.by_column.shape[1]), np.ones(net.by_column.shape[1])
-    tape, by_state = np.empty((1, net.by_row.shape[1])), np.empty((n, size + LANES))
-    for i in range(n):
-        given[i] = mean[i]
-    step_forward(net, given, u, t, tape, 0)
-    row_slopes(net, tape, 0, slopes)
-    step_jacobian(net, slopes, by_state)
-    jacobian = np.zeros((size, size))
+class Scratch(NamedTuple):
+    """Room for one step's work, so that no step allocates."""
+
+    given: Array  # [x_next; y + b] at the mean
+    jacobian: Array  # its transpose by [x; b]: (states + outputs, padded)
+    slopes: Array
+    tape: Array
+    gain: Array  # P c
+    moved: Array  # what this sample's outputs have added to the mean
+    product: Array  # F P
+
+
+@inner
+def linearise(net: Packed, mean: Array, u: Array, t: int, room: Scratch) -> None:
+    """Fill in `given` and `jacobian`, whose rows for the bias never change."""
+    for i in range(net.states):
+        room.given[i] = mean[i]
+    step_forward(net, room.given, u, t, room.tape, 0)
+    row_slopes(net, room.tape, 0, room.slopes)
+    step_jacobian(net, room.slopes, room.jacobian[: net.states])
+    for i in range(net.states, len(mean)):
+        room.given[i] += mean[i]
+
+
+@inner
+def correct(net: Packed, belief: Belief, y: Array, t: int, room: Scratch) -> None:
+    """Take in y[t], one output after another, all about the linearisation in `room`."""
+    mean, p, pc, c = belief.mean, belief.covariance, room.gain, room.jacobian
+    size = len(mean)
     for i in range(size):
-        for j in range(n):
-            jacobian[i, j] = by_state[j, i]
-        if i >= n:
-            given[i] += mean[i]
-            jacobian[i, i] = 1.0
-    return given, jacobian
-
-
-@part
-def correct(net: Packed, belief: Belief, u: Array, y: Array, t: int) -> None:
-    """Take in y[t], one output after another, all about the same linearisation."""
-    mean, p, n = belief.mean, belief.covariance, net.states
-    given, jacobian = linearise(net, mean, u, t)
-    before, size = mean.copy(), len(mean)
-    for output in range(net.outputs):
-        if np.isnan(y[t, output]):
+        room.moved[i] = 0.0
+    for row in range(net.states, size):
+        if np.isnan(y[t, row - net.states]):
             continue
-        c, pc = jacobian[n + output], np.zeros(size)
-        surprise, variance = y[t, output] - given[n + output], belief.noise[output]
+        surprise, variance = (
+            y[t, row - net.states] - room.given[row],
+            belief.noise[row - net.states],
+        )
         for i in range(size):
+            total = 0.0
             for j in range(size):
-                pc[i] += p[i, j] * c[j]
-            surprise -= c[i] * (mean[i] - before[i])
-            variance += c[i] * pc[i]
+                total += p[i, j] * c[j, row]
+            pc[i] = total
+            surprise -= c[i, row] * room.moved[i]
+            variance += c[i, row] * total
         for i in range(size):
-            mean[i] += pc[i] * surprise / variance
+            share = pc[i] / variance
+            mean[i] += share * surprise
+            room.moved[i] += share * surprise
             for j in range(size):
-                p[i, j] -= pc[i] * pc[j] / variance
+                p[i, j] -= share * pc[j]
 
 
-@part
-def advance(net: Packed, belief: Belief, u: Array, t: int, y_hat: Array) -> None:
-    """One step on u[t]: P becomes F P F^T + Q. The step's output goes to y_hat[t]."""
-    mean, p, n, size = belief.mean, belief.covariance, net.states, len(belief.mean)
-    given, f = linearise(net, mean, u, t)
+@inner
+def advance(net: Packed, belief: Belief, room: Scratch) -> None:
+    """One step about the linearisation in `room`: P becomes F P F^T + Q. F carries the bias on."""
+    p, f, fp, n = belief.covariance, room.jacobian, room.product, net.states
     for i in range(n):
-        mean[i] = given[i]
-    for i in range(n, size):
-        y_hat[t, i - n] = given[i]
-        for j in range(n):
-            f[i, j] = 0.0  # These rows now carry the bias on.
-    fp = np.zeros((size, size))
-    for i in range(size):
-        for k in range(size):
-            for j in range(size):
-                fp[i, j] += f[i, k] * p[k, j]
-    for i in range(size):
+        belief.mean[i] = room.given[i]
+        for j in range(len(p)):
+            fp[i, j] = 0.0
+        for k in range(n):
+            for j in range(len(p)):
+                fp[i, j] += f[k, i] * p[k, j]
+    for i in range(len(p)):
         for j in range(i + 1):
             total = belief.process[i, j]
-            for k in range(size):
-                total += fp[i, k] * f[j, k]
+            if i < n:
+                for k in range(n):
+                    total += fp[i, k] * f[k, j]
+            else:
+                total += fp[j, i] if j < n else p[i, j]
             p[i, j] = p[j, i] = total
 
 
@@ -99,15 +107,31 @@ def track(
 
     y_hat[t] is the prediction from y up to t - horizon. A horizon of 0 gives the filtered output.
     """
-    n, tape = net.states, np.empty((1, net.by_row.shape[1]))
-    ahead, filtered = np.empty((max(horizon, 1), net.outputs)), np.empty(y.shape)
+    n, size, width = net.states, len(belief.mean), net.by_column.shape[1]
+    tape, ahead = np.empty((1, net.by_row.shape[1])), np.empty((max(horizon, 1), net.outputs))
+    room = Scratch(
+        np.zeros(width),
+        np.eye(size, size + LANES),
+        np.ones(width),
+        tape,
+        np.empty(size),
+        np.empty(size),
+        np.empty((n, size)),
+    )
     for t in range(len(u)):
-        if horizon and (t == 0 or t + horizon <= len(u)):
+        if horizon > 1 and (t == 0 or t + horizon <= len(u)):
             count = min(horizon, len(u))
             play(net, belief.mean[:n].copy(), u[t : t + count], tape, ahead)
             for k in range(0 if t == 0 else count - 1, count):
                 for i in range(net.outputs):
                     y_hat[t + k, i] = ahead[k, i] + belief.mean[n + i]
-        correct(net, belief, u, y, t)
-        if move:
-            advance(net, belief, u, t, filtered if horizon else y_hat)
+        # The step is linearised before the correction and again after it.
+        for corrected in range(1 + move):
+            linearise(net, belief.mean, u, t, room)
+            if horizon == 1 - corrected:
+                for i in range(net.outputs):
+                    y_hat[t, i] = room.given[n + i]
+            if corrected:
+                advance(net, belief, room)
+            else:
+                correct(net, belief, y, t, room)

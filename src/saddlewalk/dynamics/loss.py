@@ -57,31 +57,39 @@ class Samples:
     gain: Array  # (outputs,)
     lengths: tuple[int, ...]
     chunks: list[Chunk]
+    between: Callable[[], object] = bool  # called before each chunk; it may raise to end the pass
 
     @classmethod
     def of(cls, us: Sequence[Array], ys: Sequence[Array], gain: Array | None = None) -> "Samples":
-        u, y = (_joined(signals) for signals in (us, ys))
-        lengths = tuple(map(len, us))
-        return cls(
-            u, y, np.ones(y.shape[1]) if gain is None else gain, lengths, cut_chunks(lengths)
-        )
+        return cls.of_joined(np.concatenate(us), np.concatenate(ys), tuple(map(len, us)), gain)
+
+    @classmethod
+    def of_joined(
+        cls, u: Array, y: Array, lengths: tuple[int, ...], gain: Array | None = None
+    ) -> "Samples":
+        gain = np.ones(y.shape[1]) if gain is None else gain
+        return cls(_plain(u), _plain(y), gain, lengths, cut_chunks(lengths))
 
     @cached_property
     def missing(self) -> Mask:
         return np.isnan(self.y)
 
     @cached_property
+    def counts(self) -> Indices:
+        """(outputs,): how many values of each were measured."""
+        return np.array([len(column) - np.count_nonzero(column) for column in self.missing.T])
+
+    @property
     def measured(self) -> int:
-        return int(self.y.size - self.missing.sum())
+        return int(self.counts.sum())
 
     def split(self, joined: Array) -> list[Array]:
         """An array over all samples, cut into its records."""
         return np.split(joined, np.cumsum(self.lengths[:-1]))
 
 
-def _joined(signals: Sequence[Array]) -> Array:
-    whole = signals[0] if len(signals) == 1 else np.concatenate(signals)
-    return np.require(whole, np.float64, ["C", "W"])  # any other kind would compile anew
+def _plain(signal: Array) -> Array:
+    return np.require(signal, np.float64, ["C", "W"])  # any other kind would compile anew
 
 
 @dataclass(frozen=True)
@@ -90,8 +98,14 @@ class Run:
 
     net: Packed
     starts: list[Array]  # per chunk, (pieces, states)
-    y_hat: Array
+    squares: Array  # (records, outputs): the sums of squared errors, without the gains
     loss: float
+
+    def errors(self, samples: Samples) -> Array:
+        """The mean square per output: NaN if it was not measured, and all inf after a runaway."""
+        if not np.isfinite(self.loss):
+            return np.full(self.net.outputs, np.inf)
+        return self.squares.sum(axis=0) / np.where(samples.counts, samples.counts, np.nan)
 
 
 class Derivatives(NamedTuple):
@@ -105,14 +119,25 @@ class Derivatives(NamedTuple):
 
 
 def run(network: Network, x0: Array, samples: Samples) -> Run:
-    """Simulate every record from its row of x0."""
-    net, y_hat, starts = pack(network), np.empty(samples.y.shape), []
-    tape, states = np.empty((1, net.by_row.shape[1])), x0
-    for chunk in samples.chunks:
-        starts.append((states if chunk.continues else x0[chunk.records]).copy())
-        states = starts[-1].copy()
-        passes.forward(net, chunk.edges, states, samples.u, tape, y_hat)
-    return Run(net, starts, y_hat, 0.5 * passes.squared_error(y_hat, samples.y, samples.gain))
+    """Simulate every record from its row of x0. The outputs, which may be many, are not kept."""
+    net, starts, total = pack(network), [], 0.0
+    states, squares = x0.copy(), np.zeros((len(x0), network.shape.outputs))
+    data = samples.u, samples.y, samples.gain
+    for edges, records, _ in samples.chunks:
+        samples.between()
+        starts.append(states[records].copy())
+        total += passes.measure(net, edges, states[records], *data, squares[records])
+    return Run(net, starts, squares, total)
+
+
+def simulate(network: Network, x0: Array, samples: Samples) -> Array:
+    """The outputs of every record, end to end."""
+    net, states, y_hat = pack(network), x0.copy(), np.empty(samples.y.shape)
+    tape = np.empty((1, net.by_row.shape[1]))
+    for edges, records, _ in samples.chunks:
+        samples.between()
+        passes.forward(net, edges, states[records], samples.u, tape, y_hat)
+    return y_hat
 
 
 def trajectory(network: Network, x0: Array, u: Array) -> tuple[Array, Array]:
@@ -129,7 +154,7 @@ def outputs(network: Network, x0: Array, u: Array) -> Array:
 def _play(network: Network, x0: Array, u: Array, kept: int) -> tuple[Array, Array]:
     net, y_hat = pack(network), np.empty((len(u), network.shape.outputs))
     tape, edges = np.empty((kept, net.by_row.shape[1])), np.array([0, len(u)])
-    passes.forward(net, edges, np.array([x0], dtype=float), _joined([u]), tape, y_hat)
+    passes.forward(net, edges, np.array([x0], dtype=float), _plain(u), tape, y_hat)
     return tape, y_hat
 
 
@@ -145,6 +170,7 @@ def _adjoint_pass(at: Run, samples: Samples, y: Array) -> tuple[Array, Array, li
     by_start = np.zeros((len(samples.lengths), at.net.states))
     ends: list[Array] = []
     for chunk, starts in zip(samples.chunks[::-1], at.starts[::-1], strict=True):
+        samples.between()
         adjoints = by_start[chunk.records]  # a view: it ends up at the record's start
         ends.append(adjoints.copy())
         passes.backward(
@@ -165,6 +191,7 @@ def derivatives(
         ends = _adjoint_pass(at, samples, samples.y)[2]
 
     def of_chunk(i: int) -> tuple[Array, Array, Array]:
+        samples.between()
         data = samples.u, samples.y, samples.gain
         return curvature(at.net, slots, chunks[i].edges, at.starts[i], *data, ends[i], exact)
 

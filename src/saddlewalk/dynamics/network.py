@@ -103,20 +103,25 @@ class Network:
 
 def average(members: list[Network]) -> Network:
     """The block-diagonal network whose output is the mean of the members' outputs."""
-    shape = members[0].shape._replace(
-        states=sum(member.shape.states for member in members),
-        hidden=sum(member.shape.hidden for member in members),
-    )
+    whole = side_by_side(members)
+    s, count = whole.shape, len(members)
+    mean = whole.weights[s.y].reshape(count, -1, s.h.stop).mean(axis=0)
+    weights = np.vstack([whole.weights[s.x], mean, whole.weights[s.a]])
+    return Network(s._replace(outputs=len(mean)), weights, whole.limit)
+
+
+def side_by_side(parts: list[Network]) -> Network:
+    """The block-diagonal network that gives all their outputs, from the inputs that they share."""
+    sizes = np.array([part.shape for part in parts])
+    shape = Shape(*sizes.sum(axis=0).tolist())._replace(inputs=parts[0].shape.inputs)
     weights = np.zeros(shape.matrix)
-    state = unit = 0
-    for member in members:
-        x, units = state + np.arange(member.shape.states), unit + np.arange(member.shape.hidden)
-        rows = np.r_[x, shape.y, shape.a.start + units]
+    for part, (state, _, output, unit) in zip(parts, sizes.cumsum(axis=0) - sizes, strict=True):
+        x, units = state + np.arange(part.shape.states), unit + np.arange(part.shape.hidden)
+        y = shape.y.start + output + np.arange(part.shape.outputs)
+        rows = np.r_[x, y, shape.a.start + units]
         columns = np.r_[x, shape.u, shape.one, shape.h.start + units]
-        weights[np.ix_(rows, columns)] += member.weights
-        state, unit = state + len(x), unit + len(units)
-    weights[shape.y] /= len(members)
-    return Network(shape, weights, np.concatenate([member.bounds for member in members]))
+        weights[np.ix_(rows, columns)] = part.weights
+    return Network(shape, weights, np.concatenate([part.bounds for part in parts]))
 
 
 @dataclass(frozen=True)

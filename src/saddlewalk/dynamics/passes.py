@@ -69,14 +69,26 @@ def forward(net: Packed, edges: Indices, states: Array, u: Array, tape: Array, y
 
 
 @kernel
-def squared_error(y_hat: Array, y: Array, gain: Array) -> float:
-    """Twice the loss. A simulation that is not finite spoils it, measured there or not."""
-    total = 0.0
-    for t in range(len(y)):
-        for i in range(y.shape[1]):
-            target = y_hat[t, i] if np.isnan(y[t, i]) else y[t, i]
-            total += (gain[i] * (y_hat[t, i] - target)) ** 2
-    return total
+def measure(
+    net: Packed, edges: Indices, states: Array, u: Array, y: Array, gain: Array, squares: Array
+) -> float:
+    """The loss, moving `states` as `forward` does. Adds to `squares`, (pieces, outputs).
+
+    A simulation that is not finite spoils both, measured there or not.
+    """
+    tape, loss = np.empty((1, net.by_row.shape[1])), 0.0
+    for piece in range(len(states)):
+        first, last = edges[piece], edges[piece + 1]
+        y_hat, wanted = np.empty((last - first, net.outputs)), y[first:last]
+        play(net, states[piece], u[first:last], tape, y_hat)
+        for i in range(net.outputs):
+            total = 0.0
+            for t in range(len(y_hat)):
+                target = y_hat[t, i] if np.isnan(wanted[t, i]) else wanted[t, i]
+                total += (y_hat[t, i] - target) ** 2
+            squares[piece, i] += total
+            loss += 0.5 * gain[i] ** 2 * total
+    return loss
 
 
 @kernel

@@ -14,7 +14,9 @@ def compile_kernel() -> None:
     """Run each kernel once. Their machine code serves every shape of network."""
     structure, signal = state_space(Shape(1, 1, 1, 1)), np.zeros((1, 1))
     samples = loss.Samples.of([signal], [signal])
-    at = loss.run(structure.network(np.zeros(structure.size)), signal, samples)
+    network = structure.network(np.zeros(structure.size))
+    at = loss.run(network, signal, samples)
+    loss.simulate(network, signal, samples)
     loss.gradient(structure, at, samples, signal)
     loss.derivatives(structure, at, samples, exact=True)
     belief = Belief(np.zeros(2), np.eye(2), np.eye(2), np.ones(1))

@@ -14,7 +14,7 @@ from saddlewalk.optimize.work import Costs
 
 Progress = Callable[[str, float], object]  # the stage, and the share of the work that is done
 
-MOST_WORK = 80.0
+LEAST_WORK, MOST_WORK = 2.0, 80.0
 USABLE = 0.8  # the share of the workers' time that a plan under a time limit counts on
 
 
@@ -39,6 +39,11 @@ def step_cost(shape: Shape, weights: int, samples: int) -> float:
     return 1.3 * each.cheap + each.value
 
 
+def usual_work(samples: int, channels: int) -> float:
+    """Effort follows the data: a short record of few channels is fitted in a moment."""
+    return min(max(2.5 * (samples / 300) ** 2.3 * channels / 2, LEAST_WORK), MOST_WORK)
+
+
 class Charged(Protocol):
     @property
     def work(self) -> float: ...
@@ -54,24 +59,26 @@ class Budget:
     runner: Runner
     total: float
     seconds: float | None = None  # the time that the plan must fit into
+    deadline: float = float("inf")  # when that time is up
     hurried: bool = False  # whether that time has cut the work
     progress: Progress | None = None
     spent: float = 0.0
 
     @classmethod
-    def of(cls, runner: Runner, samples: int, progress: Progress | None) -> "Budget":
-        """Effort follows the data: a short record is fitted in a moment."""
-        total = min(max(2.5 * (samples / 300) ** 2.3, 2.0), MOST_WORK)
+    def of(cls, runner: Runner, work: float, progress: Progress | None, turns: int = 1) -> "Budget":
+        """For `work`, or for less if that does not fit into one of `turns` of the time left."""
         # With a checkpoint the plan may not depend on the clock: a time limit only pauses it.
-        limit = None if runner.checkpoint else runner.time_limit
-        allowed = total if limit is None else USABLE * limit * runner.workers
-        return cls(runner, min(total, allowed), limit, allowed < total, progress)
+        if runner.checkpoint or runner.time_limit is None:
+            return cls(runner, work, progress=progress)
+        now = time.time()
+        seconds = max(runner.stop.deadline - now, 1e-3) / turns
+        allowed = USABLE * seconds * runner.workers
+        return cls(runner, min(work, allowed), seconds, now + seconds, allowed < work, progress)
 
     @property
     def used(self) -> float:
         """The share that is gone: of the work, or of the time limit if that is more."""
-        remaining = self.runner.stop.deadline - time.time()
-        waited = 1 - remaining / self.seconds if self.seconds else 0.0
+        waited = 1 - (self.deadline - time.time()) / self.seconds if self.seconds else 0.0
         return max(self.spent / self.total, waited, float(self.runner.stop()))
 
     @property

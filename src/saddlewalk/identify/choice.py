@@ -9,17 +9,20 @@ from saddlewalk.identify.design import STATES, Design, Wishes
 from saddlewalk.identify.diagnosis import Diagnosis
 from saddlewalk.identify.selection import SHARE, SHORT, Selection
 from saddlewalk.identify.statistics import correlation_time, log_error, mean, mean_square
+from saddlewalk.identify.trials import TYPICAL_STEPS
 from saddlewalk.identify.windows import LAST, hold_out
 
 LINEAR_SHARE = 0.03  # of a fit's work
 SIZED_STEPS = 2500
+REACH = 0.08  # the share of the work that one trial of a network for several outputs may take
 LEAST_PARSIMONY, MOST_PARSIMONY = 0.03, 0.25
 NEAR, CLEAR_GAIN = 0.05, 0.2  # in log error
 
 
-def choose_design(selection: Selection, found: Diagnosis, wishes: Wishes) -> tuple[Design, Design]:
-    """The design of the model, and that of the linear model beside it."""
-    linear = _first_linear(selection, found, wishes)
+def choose_design(
+    selection: Selection, found: Diagnosis, wishes: Wishes, linear: Design
+) -> tuple[Design, Design]:
+    """From `first_linear`: the design of the model, and that of the linear model beside it."""
     measured = selection.samples(linear).measured
     hidden = (8 if measured > 600 else 4) if wishes.hidden is None else wishes.hidden
     # A linear model can miss the order by far, so the climb starts from a spread of them.
@@ -50,6 +53,16 @@ def choose_design(selection: Selection, found: Diagnosis, wishes: Wishes) -> tup
     return design, linear
 
 
+def out_of_reach(selection: Selection, linear: Design, wishes: Wishes, work: float) -> bool:
+    """Whether one network for all outputs would cost too much for its size to be chosen."""
+    if linear.outputs == 1 or wishes.states is not None or wishes.hidden:
+        return False
+    hidden = 8 if wishes.hidden is None else 0
+    likely = replace(linear, states=_plain_order(selection, linear), hidden=hidden)
+    cost = TYPICAL_STEPS * step_cost(likely.shape, likely.weights, len(selection.windows))
+    return cost > REACH * work
+
+
 def _shorten(selection: Selection, design: Design) -> None:
     """With the size given there is little to choose, and a long record needs few descents."""
     budget, samples = selection.budget, len(selection.windows)
@@ -58,7 +71,7 @@ def _shorten(selection: Selection, design: Design) -> None:
         budget.total = min(budget.total, enough)
 
 
-def _first_linear(selection: Selection, found: Diagnosis, wishes: Wishes) -> Design:
+def first_linear(selection: Selection, found: Diagnosis, wishes: Wishes) -> Design:
     """The best linear design at a glance. Its errors set how much a gain may be trusted."""
     ladder = _ladder(selection, found.base, wishes)
     selection.prepare(ladder)
@@ -94,7 +107,8 @@ def _ladder(selection: Selection, base: Design, wishes: Wishes) -> list[Design]:
     for states in STATES if wishes.states is None else [wishes.states - len(base.integrating)]:
         design = replace(base, states=states)
         work -= 20 * step_cost(design.shape, design.weights, len(selection.windows))
-        if len(ladder) > 2 and (work < 0 or 8 * design.weights > measured):
+        enough = work < 0 or 8 * design.weights > measured or selection.rules.stop()
+        if len(ladder) > 2 and enough:
             break
         if design.feedthrough or design.shape.states:
             ladder.append(design)

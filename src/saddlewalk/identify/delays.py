@@ -1,5 +1,7 @@
 """Dead time: how long each input takes to show in the outputs."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from saddlewalk.arrays import Array
@@ -12,7 +14,7 @@ LONGEST = 300
 SIGNIFICANT = 16.0  # a likelihood-ratio statistic: four standard deviations
 
 
-def first_effects(samples: Samples) -> list[int | None]:
+def first_effects(samples: Samples, stopped: Callable[[], bool] = bool) -> list[int | None]:
     """Per input, the lag of its first significant effect; None if it has none.
 
     Each output is regressed on its own past and on a few lags of each input. Those lags slide to
@@ -28,6 +30,8 @@ def first_effects(samples: Samples) -> list[int | None]:
     own = [y[rows - lag] for lag in range(1, OWN_LAGS + 1)] + [np.ones((len(rows), 1))]
     firsts: list[int | None] = [None] * inputs
     for i in [*range(inputs)] * min(inputs, 2):
+        if stopped():
+            return [0] * inputs
         others = [
             samples.u[rows[:, None] - (first or 0) - np.arange(WIDTH), j]
             for j, first in enumerate(firsts)

@@ -31,14 +31,16 @@ class Diagnosis:
 
 
 def diagnose(
-    records: tuple[Record, ...], idle: tuple[int, ...], wishes: Wishes, rules: Rules, budget: Budget
+    records: tuple[Record, ...], wishes: Wishes, rules: Rules, budget: Budget
 ) -> Diagnosis:
+    whole = Windows.whole(records)
     outputs, none = records[0].y.shape[1], (0,) * records[0].u.shape[1]
-    slowness = correlation_time(max(records, key=len).y)
+    idle = tuple(np.flatnonzero(whole.u_scaling.low == whole.u_scaling.high).tolist())
+    slowness = correlation_time(whole.y_scaling.to_scaled(max(records, key=len).y))
     usual = np.clip(STUDY * budget.total / FULL_STUDY_WORK / np.sqrt(outputs), GLANCE, STUDY)
     size, glance = (int(np.clip(50 * slowness, least, MOST_STUDY)) for least in (usual, GLANCE))
-    seen = Windows.whole(records).sample(glance).head(LAST[0])
-    effects = first_effects(seen.samples(none))
+    seen = whole.sample(glance).head(LAST[0])
+    effects = first_effects(seen.samples(none), rules.stop)
     # A state takes one sample to pass an input on; the rest of the wait is dead time.
     delays = wishes.delays or tuple(max((lag or 0) - 1, 0) for lag in effects)
     base = Design(0, 0, outputs, wishes.feedthrough is not False, wishes.delays or none, idle)
@@ -46,11 +48,11 @@ def diagnose(
     late = replace(base, delays=delays)
     tests = [partial(test, late, seen, rules) for test in (plant.unstable, plant.integrating)]
     verdict = plant.Verdict()
-    for found in reversed(budget.run("diagnosing", tests)):
+    for found in reversed(budget.run("diagnosing", [] if rules.stop() else tests)):
         has_room = wishes.states is None or wishes.states >= max(len(found.integrating), 1)
         if found.plant != "stable" and has_room:
             verdict = found
-    whole = Windows.whole(records, skip=max(delays))
+    whole = whole.after(max(delays))  # The delayed inputs of those samples were not logged.
     if verdict.horizon:
         whole = whole.cut(verdict.horizon)
     # An integrator's free runs outlast the runs that it trains on, so it gets more decay.

@@ -15,7 +15,7 @@ from saddlewalk.data.records import Dataset
 from saddlewalk.dynamics.warmup import compile_kernel
 from saddlewalk.errors import OptionError, SaddlewalkError, whole_number
 from saddlewalk.files import FilePath
-from saddlewalk.identify.budget import Budget, Progress
+from saddlewalk.identify.budget import Progress
 from saddlewalk.identify.design import Wishes
 from saddlewalk.identify.pipeline import Settings, identify
 from saddlewalk.identify.screening import require_usable, without_spikes
@@ -105,8 +105,7 @@ def fit(
     compile_kernel()  # before the clock starts
     journal = None if checkpoint is None else Checkpoint(checkpoint, _digest(dataset, settings))
     with Runner(workers, time_limit, executor, journal) as runner:
-        budget = Budget.of(runner, sum(map(len, dataset.records)), progress)
-        return identify(without_spikes(dataset), settings, budget)
+        return identify(without_spikes(dataset), settings, runner, progress)
 
 
 def _refuse(**options: Any) -> None:

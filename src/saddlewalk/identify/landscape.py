@@ -1,6 +1,7 @@
 """The search for minima of one design, on the optimiser's driver."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -23,6 +24,7 @@ from saddlewalk.optimize.descent import Effort, Ending
 from saddlewalk.optimize.moves import FreshStart, Move, Perturb, SaddleWalk, choose_moves
 from saddlewalk.optimize.search import GIVEN, Aim, Plan, Search, search
 from saddlewalk.optimize.stationary import survey
+from saddlewalk.optimize.work import Halt
 
 Rng = np.random.Generator
 
@@ -168,7 +170,7 @@ def _judged(
 ) -> Found:
     objective, curvature = terrain.objective, minimum.curvature
     trial = judge(terrain.fit.at(objective, minimum.x), samples, LAST, rules)
-    with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"), suppress(Halt):
         if curvature is None and not rules.stop() and (local := survey(objective, minimum.x, 1)):
             curvature = float(local.eigenvalues.min(initial=np.inf))
     training, held_out = (np.exp(log_error(e)) for e in (trial.fit.errors, trial.held_out))

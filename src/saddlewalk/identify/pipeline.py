@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.data.records import Dataset, Record
-from saddlewalk.identify import pooling
-from saddlewalk.identify.budget import Budget
-from saddlewalk.identify.choice import choose_design
-from saddlewalk.identify.design import Wishes
+from saddlewalk.data.records import Dataset
+from saddlewalk.identify import parts, pooling
+from saddlewalk.identify.budget import LEAST_WORK, Budget, Progress, usual_work
+from saddlewalk.identify.choice import choose_design, first_linear, out_of_reach
+from saddlewalk.identify.design import Design, Wishes
 from saddlewalk.identify.diagnosis import Diagnosis, diagnose
 from saddlewalk.identify.landscape import Map, explore
 from saddlewalk.identify.members import member_of
@@ -24,6 +24,7 @@ from saddlewalk.model.member import Member
 from saddlewalk.model.model import Model
 from saddlewalk.model.scaling import Scaling
 from saddlewalk.model.training import HeldOut, Training
+from saddlewalk.optimize.runner import Runner
 
 SEARCH_SHARE, LONG_SEARCH_SHARE = 0.75, 0.25  # of the work that is left after the choice
 CENTRAL = 0.5
@@ -38,21 +39,51 @@ class Settings:
     seed: int
 
 
-def identify(dataset: Dataset, settings: Settings, budget: Budget) -> Model:
-    u_scaling = Scaling.of([record.u for record in dataset.records])
-    y_scaling = Scaling.of([record.y for record in dataset.records])
-    records = tuple(
-        Record(u_scaling.to_scaled(r.u), y_scaling.to_scaled(r.y)) for r in dataset.records
-    )
-    constant = tuple(np.flatnonzero(u_scaling.low == u_scaling.high).tolist())
-    rules = Rules(budget.runner.stop, bounds=settings.weight_bounds)
-    found = diagnose(records, constant, settings.wishes, rules, budget)
+@dataclass(frozen=True)
+class Outset:
+    """What is known before any network is trained."""
+
+    found: Diagnosis
+    selection: Selection
+    linear: Design
+
+
+def identify(
+    dataset: Dataset, settings: Settings, runner: Runner, progress: Progress | None
+) -> Model:
+    work = usual_work(sum(map(len, dataset.records)), len(dataset.inputs + dataset.outputs))
+    outset = _outset(dataset, settings, Budget.of(runner, work, progress))
+    if not out_of_reach(outset.selection, outset.linear, settings.wishes, work):
+        return _finished(dataset, settings, outset)
+    # A model has one delay for each input, so the parts may not choose their own.
+    settings = replace(settings, wishes=replace(settings.wishes, delays=outset.linear.delays))
+    slices, models = parts.slices(len(dataset.outputs)), []
+    each = max(work / np.sqrt(len(slices)), LEAST_WORK)
+    for i, outputs in enumerate(slices):
+        told = progress and partial(_part_progress, progress, i, len(slices))
+        budget = Budget.of(runner, each, told, turns=len(slices) - i)
+        part = parts.with_outputs(dataset, outputs)
+        models.append(_finished(part, settings, _outset(part, settings, budget)))
+    return parts.joined(models)
+
+
+def _part_progress(progress: Progress, part: int, count: int, stage: str, done: float) -> None:
+    progress(f"part {part + 1} of {count}: {stage}", (part + done) / count)
+
+
+def _outset(dataset: Dataset, settings: Settings, budget: Budget) -> Outset:
+    records, rules = dataset.records, Rules(budget.runner.stop, bounds=settings.weight_bounds)
+    found = diagnose(records, settings.wishes, rules, budget)
     # The data cannot vouch for a time constant of many times their own length.
     slowest = np.inf if found.verdict.plant == "unstable" else 1 - 0.2 / max(map(len, records))
-    rules = replace(rules, radius=slowest)
+    selection = Selection(found.study, replace(rules, radius=slowest), budget, settings.seed)
+    return Outset(found, selection, first_linear(selection, found, settings.wishes))
 
-    selection = Selection(found.study, rules, budget, settings.seed)
-    pool, baseline, landscape = _search(selection, found, settings)
+
+def _finished(dataset: Dataset, settings: Settings, outset: Outset) -> Model:
+    found, selection, budget = outset.found, outset.selection, outset.selection.budget
+    u_scaling, y_scaling, records = found.whole.u_scaling, found.whole.y_scaling, dataset.records
+    pool, baseline, landscape = _search(outset, settings)
     linear = _members(selection, found, Pool([baseline], [baseline]), 0.03 * budget.total)[0][0]
     members, memory, single = _members(selection, found, pool, max(budget.left, 0.1 * budget.total))
     held_out, floor = _held_out(selection, pool.judged, single, baseline, y_scaling)
@@ -87,10 +118,10 @@ class Pool:
     share: float = 1.0  # of the refitted, the most that are kept
 
 
-def _search(selection: Selection, found: Diagnosis, settings: Settings) -> tuple[Pool, Trial, Map]:
+def _search(outset: Outset, settings: Settings) -> tuple[Pool, Trial, Map]:
     """The pool, the linear model, and the landscape."""
-    budget = selection.budget
-    design, linear = choose_design(selection, found, settings.wishes)
+    found, selection, budget = outset.found, outset.selection, outset.selection.budget
+    design, linear = choose_design(selection, found, settings.wishes, outset.linear)
     share = SEARCH_SHARE if found.whole is found.study else LONG_SEARCH_SHARE
     landscape = explore(selection, design, share * budget.left, settings.method)
     trials = landscape.candidates()
@@ -107,7 +138,7 @@ def _search(selection: Selection, found: Diagnosis, settings: Settings) -> tuple
         others = [trial for trial in selection.trials[design] if trial.block != LAST]
         pool = Pool([trials[i] for i in central], trials + others, CENTRAL)
     else:
-        trials = pooling.choose(trials, samples, most if design.hidden else 1)
+        trials = pooling.choose(trials, baseline.fit, samples, most if design.hidden else 1)
         pool = Pool(trials, trials)
 
     errors = mean_square(pooling.residuals(pool.judged, samples).mean(axis=0))
@@ -131,8 +162,15 @@ def _held_out(
     def rmse(squares: Array) -> tuple[float, ...]:
         return tuple(np.nan_to_num(scaling.scale * np.sqrt(squares)).tolist())
 
+    def alone(trial: Trial) -> tuple[float, ...]:
+        """A trial that was marked as exploding still made a finite error on the block."""
+        marked = np.isinf(trial.held_out).any()
+        return rmse(
+            mean_square(pooling.residuals([trial], samples)[0]) if marked else trial.held_out
+        )
+
     count = int(np.sum(~np.isnan(y).all(axis=1)))
-    rivals = rmse(single.held_out), rmse(linear.held_out), rmse(mean_square(y - mean(kept.y)))
+    rivals = alone(single), alone(linear), rmse(mean_square(y - mean(kept.y)))
     unexplained = np.nan_to_num(errors - mean(residuals.var(axis=0)))
     return HeldOut(count, rmse(errors), *rivals), unexplained
 

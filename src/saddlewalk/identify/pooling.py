@@ -29,10 +29,13 @@ def ranked(trials: list[Trial], most: int) -> list[Trial]:
     return [trial for trial in trials if not np.isinf(trial.held_out).any()] or trials[:1]
 
 
-def choose(trials: list[Trial], samples: loss.Samples, most: int) -> list[Trial]:
+def choose(trials: list[Trial], linear: Fit, samples: loss.Samples, most: int) -> list[Trial]:
     """The largest pool of the best trials whose held-out error is as good as any, within chance."""
     trials = ranked(trials, 2 * most)
-    trials = [trials[i] for i in sorted(agreeing([trial.fit for trial in trials], samples))][:most]
+    # Two networks cannot outvote each other, so the linear model then has a voice.
+    voters = [trial.fit for trial in trials] + [linear] * (len(trials) == 2)
+    near = agreeing(voters, samples)
+    trials = [trial for i, trial in enumerate(trials) if i in near][:most] or trials[:1]
     counts = np.arange(1, len(trials) + 1)[:, None, None]
     pooled = np.cumsum(residuals(trials, samples), axis=0) / counts
     best = min(pooled, key=lambda residual: log_error(mean_square(residual)))
@@ -93,22 +96,23 @@ def refit(
     fits: list[Fit], study: Windows, whole: Windows, rules: Rules, budget: Budget, work: float
 ) -> tuple[list[Fit], Windows]:
     """Train on more and more of the data. Gives the fits and the last windows that they reached."""
-    design, stages = fits[0].design, [whole]
-    while len(stages[0]) > 6 * len(study):
-        stages.insert(0, whole.sample(len(stages[0]) // 4))
+    design, sizes = fits[0].design, [len(whole)]
+    while sizes[0] > 6 * len(study):
+        sizes.insert(0, sizes[0] // 4)
     reached, runner = study, budget.runner
     if len(fits) == 1 and runner.threads and not runner.executor:
         rules = replace(rules, mapper=runner.threads.map)
-    for windows in stages:
+    for size in sizes:
         if runner.stop():
             break
-        share = work / len(stages) / len(fits)
+        windows, share = whole.sample(size), work / len(sizes) / len(fits)
         steps = int(share / step_cost(design.shape, design.weights, len(windows)))
         steps = min(max(steps, 3), MOST_STEPS)
         samples, moved = windows.samples(design.delays, design.idle), windows.spans != reached.spans
         ratio = len(reached) / len(windows)
         tasks = [partial(_refit, fit, samples, rules, steps, moved, ratio) for fit in fits]
         fits, reached = budget.run("refitting on all the data", tasks), windows
+        del samples, tasks  # before the next copy of the data is made
     return fits, reached
 
 

@@ -9,6 +9,7 @@ so the independent samples are fewer than the measured ones by the errors' corre
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,8 +20,9 @@ from saddlewalk.dynamics.network import Network, Structure
 from saddlewalk.identify.budget import step_cost
 from saddlewalk.identify.design import CAUTION, Design
 from saddlewalk.identify.objective import Objective, weight_bounds
-from saddlewalk.identify.statistics import correlation_time, mean_square
-from saddlewalk.optimize.descent import Effort, descend
+from saddlewalk.identify.statistics import correlation_time
+from saddlewalk.optimize.descent import Descent, Effort, Ending, descend
+from saddlewalk.optimize.work import Halt
 
 LEAST_DECAY, MOST_DECAY = 1e-13, 1e2
 FASTEST_FALL, FASTEST_RISE = 100, 30  # of a decay, per round
@@ -69,14 +71,14 @@ class Fit:
             damped=self.design.states if rules.stable and not self.design.hidden else 0,
             radius=rules.radius,
             mapper=rules.mapper,
+            stopped=rules.stop,
         )
 
     def at(self, objective: Objective, x: Array) -> "Fit":
-        network, x0 = objective.split(x)
-        run = objective.run(x)
-        errors = mean_square(run.y_hat - objective.samples.y)
-        if not np.isfinite(run.loss):
-            errors = np.full_like(errors, np.inf)
+        """The fit moved to x. After a stop there may be no time to measure its errors anew."""
+        (network, x0), errors = objective.split(x), self.errors
+        with suppress(Halt):
+            errors = objective.run(x).errors(objective.samples)
         return replace(self, network=network, x0=x0, errors=errors)
 
     def tape(self, samples: loss.Samples) -> Array:
@@ -86,13 +88,13 @@ class Fit:
 
     def simulate(self, samples: loss.Samples) -> Array:
         """The outputs; those of a runaway are large, but safe to square."""
-        y_hat = loss.run(self.network, self.x0, samples).y_hat
+        y_hat = loss.simulate(self.network, self.x0, samples)
         return np.nan_to_num(y_hat, nan=WILD).clip(-WILD, WILD)
 
     def errors_on(self, samples: loss.Samples, y: Array) -> Array:
         """The mean square error per output against other targets for the same inputs."""
-        run = loss.run(self.network, self.x0, samples)
-        return mean_square(run.y_hat - y) if np.isfinite(run.loss) else np.full(y.shape[1], np.inf)
+        samples = replace(samples, y=y)
+        return loss.run(self.network, self.x0, samples).errors(samples)
 
 
 def train(fit: Fit, samples: loss.Samples, rules: Rules, rounds: int, effort: Effort) -> Fit:
@@ -100,19 +102,21 @@ def train(fit: Fit, samples: loss.Samples, rules: Rules, rounds: int, effort: Ef
     cost = step_cost(fit.design.shape, fit.design.weights, len(samples.u))
     for round_ in range(rounds):
         if round_:
-            revised = revise(fit, samples, rules)
-            fit = replace(revised, work=fit.work + 2 * cost)
+            with suppress(Halt):
+                fit = replace(revise(fit, samples, rules), work=fit.work + 2 * cost)
         objective = fit.objective(samples, rules)
-        with np.errstate(over="ignore", invalid="ignore"):  # A wild trial is simply refused.
-            end = descend(
-                objective, objective.join(fit.network, fit.x0), effort, rules.stop, fit.shift
-            )
-            fit = replace(
-                fit.at(objective, end.x), work=fit.work + (end.steps + 1) * cost, shift=end.shift
-            )
+        end = _descend(objective, objective.join(fit.network, fit.x0), effort, fit.shift)
+        work = fit.work + (end.steps + 1) * cost
+        fit = replace(fit.at(objective, end.x), work=work, shift=end.shift)
         if rules.stop():
             break
     return fit
+
+
+def _descend(objective: Objective, x: Array, effort: Effort, shift: float | None) -> Descent:
+    with np.errstate(over="ignore", invalid="ignore"), suppress(Halt):  # Wild trials are refused.
+        return descend(objective, x, effort, objective.stopped, shift)
+    return Descent(x, np.inf, Ending.STOPPED, 0, shift)  # before even x had a value
 
 
 def revise(fit: Fit, samples: loss.Samples, rules: Rules) -> Fit:
@@ -127,9 +131,9 @@ def revise(fit: Fit, samples: loss.Samples, rules: Rules) -> Fit:
     variances = modes**2 @ (1 / np.maximum(values, objective.decay.min()))
     determined = np.clip(1 - objective.decay * variances, 1e-6, 1)
 
-    run = objective.run(x)
-    independent = objective.count / correlation_time(run.y_hat - samples.y)
-    noise = 2 * run.loss / objective.count / max(independent - determined.sum(), independent / 5)
+    independent = objective.count / correlation_time(fit.simulate(samples) - samples.y)
+    noise = 2 * objective.run(x).loss / objective.count
+    noise /= max(independent - determined.sum(), independent / 5)
     groups, count = fit.design.decay_groups()[objective.structure.free], fit.design.group_count
     gamma, length = (
         np.bincount(groups, determined, count),
@@ -156,8 +160,7 @@ def restart(fit: Fit, samples: loss.Samples, rules: Rules, lead: int = 200) -> F
     free[s.y.start, s.one] = True
     frozen = Structure(s, free, fit.network.weights, np.zeros(s.matrix))
     noise = np.nanmean(fit.errors) / sum(map(len, us))
-    objective = Objective(frozen, loss.Samples.of(us, ys, fit.gain), np.ones(1), 0.1 * noise)
-    start = np.zeros(1 + len(us) * s.states)
-    with np.errstate(over="ignore", invalid="ignore"):
-        end = descend(objective, start, Effort(30, tolerance=1e-4), rules.stop)
+    heads = loss.Samples.of(us, ys, fit.gain)
+    objective = Objective(frozen, heads, np.ones(1), 0.1 * noise, stopped=rules.stop)
+    end = _descend(objective, np.zeros(1 + len(us) * s.states), Effort(30, tolerance=1e-4), None)
     return replace(fit, x0=objective.split(end.x)[1], shift=None)

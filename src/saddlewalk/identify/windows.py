@@ -1,4 +1,4 @@
-"""The stretches of the scaled records that a stage trains on, and the blocks that it holds out."""
+"""The stretches of the records that a stage trains on, and the blocks that it holds out."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -9,7 +9,7 @@ import numpy as np
 from saddlewalk.arrays import Array
 from saddlewalk.data.records import Record
 from saddlewalk.dynamics.loss import Samples
-from saddlewalk.model.scaling import delayed
+from saddlewalk.model.scaling import Scaling, delayed
 
 Block = tuple[float, float]  # where it begins and ends, as shares of each window
 
@@ -25,18 +25,31 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True)
 class Windows:
-    """Each window is simulated from a start state of its own."""
+    """Each window is simulated from a start state of its own.
+
+    The records stay in the user's units, so that only the samples in use are ever copied.
+    """
 
     records: tuple[Record, ...]
+    u_scaling: Scaling
+    y_scaling: Scaling
     spans: tuple[Window, ...]
 
     @classmethod
-    def whole(cls, records: tuple[Record, ...], skip: int = 0) -> "Windows":
-        """All samples but the first `skip`, whose delayed inputs were not logged, and any after
-        the last output, which would leave the last block empty."""
-        ends = (len(r) - np.argmin(np.isnan(r.y[::-1]).all(axis=1)) for r in records)
-        spans = (Window(i, skip, int(end)) for i, end in enumerate(ends) if end > skip)
-        return cls(records, tuple(s for s in spans if not np.isnan(records[s.record].y).all()))
+    def whole(cls, records: tuple[Record, ...]) -> "Windows":
+        """All samples but any after the last output, which would leave the last block empty."""
+        scalings = Scaling.of([r.u for r in records]), Scaling.of([r.y for r in records])
+        spans = []
+        for i, record in enumerate(records):
+            missing = np.asarray(np.isnan(record.y).all(axis=1))
+            if not missing.all():
+                spans.append(Window(i, 0, len(record) - int(missing[::-1].argmin())))
+        return cls(records, *scalings, tuple(spans))
+
+    def after(self, skip: int) -> "Windows":
+        """Without the first samples of each window."""
+        spans = (Window(r, a + skip, b) for r, a, b in self.spans if b > a + skip)
+        return replace(self, spans=tuple(spans))
 
     def __len__(self) -> int:
         return sum(last - first for _, first, last in self.spans)
@@ -80,16 +93,19 @@ class Windows:
         return replace(self, spans=tuple(spans))
 
     def samples(self, delays: tuple[int, ...], idle: tuple[int, ...] = ()) -> Samples:
+        """The windows, scaled, with the inputs delayed and the idle ones at zero."""
         us, ys, lead = [], [], max(delays)
         for i, first, last in self.spans:
             before = min(first, lead)
-            u = delayed(self.records[i].u[first - before : last], delays)[before:]
-            us.append(u * ~np.isin(np.arange(len(delays)), idle) if idle else u)
+            us.append(delayed(self.records[i].u[first - before : last], delays)[before:])
             ys.append(self.records[i].y[first:last])
-        return Samples.of(us, ys)
+        u, y = np.concatenate(us), np.concatenate(ys)
+        u, y = self.u_scaling.to_scaled(u, out=u), self.y_scaling.to_scaled(y, out=y)
+        u[:, list(idle)] = 0.0
+        return Samples.of_joined(u, y, tuple(map(len, us)))
 
     def _activity(self, span: Window) -> float:
-        y = self.records[span.record].y[span.first : span.last]
+        y = self.y_scaling.to_scaled(self.records[span.record].y[span.first : span.last])
         known = ~np.isnan(y)
         mean = np.nansum(y, axis=0) / np.maximum(known.sum(axis=0), 1)
         return float(np.nansum((y - mean) ** 2))

@@ -1,6 +1,7 @@
 """One network of a pool, with what is needed to find its state. Everything is in scaled units."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -46,16 +47,16 @@ class Member:
         fixed = np.zeros(network.shape.matrix, dtype=bool)
         structure = Structure(network.shape, fixed, network.weights, network.weights)
 
-        def attempts(x: Array) -> tuple[loss.Run, loss.Samples]:
-            samples = loss.Samples.of([u[: len(y)]] * len(x), [y] * len(x), gain)
-            return loss.run(network, x, samples), samples
+        @cache
+        def copies(count: int) -> loss.Samples:
+            return loss.Samples.of([u[: len(y)]] * count, [y] * count, gain)
 
         def misfit(x: Array) -> Array:
-            y_hat = attempts(x)[0].y_hat.reshape(len(x), *y.shape)
-            return 0.5 * np.sum(np.where(np.isnan(y), 0, gain * (y_hat - y)) ** 2, axis=(1, 2))
+            return 0.5 * loss.run(network, x, copies(len(x))).squares @ gain**2
 
         def slopes(x: Array) -> tuple[Array, Array]:
-            found = loss.derivatives(structure, *attempts(x), exact=False)
+            at = loss.run(network, x, copies(len(x)))
+            found = loss.derivatives(structure, at, copies(len(x)), exact=False)
             return found.by_start, found.own
 
         return most_likely_start(self.prior, misfit, slopes)
@@ -87,5 +88,7 @@ class Member:
             tape = loss.trajectory(self.network, x, np.tile(u, (2, 1)))[0]
             slope = jacobians(self.network, tape)[0, states, states] - np.eye(len(x))
             step = np.linalg.lstsq(slope, x - tape[1, states], rcond=1e-10)[0]
-            x = x + step / max(1.0, float(np.linalg.norm(step)))
+            x = x + step / max(1.0, length := float(np.linalg.norm(step)))
+            if length < 1e-12:
+                break
         return x

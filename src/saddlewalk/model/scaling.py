@@ -29,8 +29,8 @@ class Scaling:
             rows.append((known.mean() if high > low else low, spread, low, high))
         return cls(*np.array(rows).T.copy())
 
-    def to_scaled(self, physical: Array) -> Array:
-        scaled = np.subtract(physical, self.offset, order="C")
+    def to_scaled(self, physical: Array, out: Array | None = None) -> Array:
+        scaled = np.subtract(physical, self.offset, out=out, order="C")
         scaled /= self.scale
         return scaled
 

@@ -51,9 +51,9 @@ def most_likely_start(prior: StatePrior, misfit: Misfit, slopes: Slopes) -> Arra
             gradient = gradient + (x - prior.mean) @ precision
             if not np.isfinite(matrix.sum() + gradient.sum()):
                 break
-            step = -(np.linalg.pinv(matrix + precision, hermitian=True) @ gradient[..., None])[
-                ..., 0
-            ]
+            # A run that grows can swamp the prior; the ridge keeps the matrix regular even so.
+            ridge = 1e-14 * np.abs(matrix).max(axis=(1, 2), keepdims=True) * np.eye(len(precision))
+            step = -np.linalg.solve(matrix + precision + ridge, gradient[..., None])[..., 0]
             if np.all(-length * np.sum(gradient * step, axis=1) < 1e-4):
                 break
             trial = x + length[:, None] * step

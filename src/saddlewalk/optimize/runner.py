@@ -70,11 +70,13 @@ class Runner:
 
     def run(self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
         """One round: the tasks' results, in the tasks' order."""
-        if self.checkpoint and (recorded := self.checkpoint.replay()) is not None:
+        # After a stop the caller takes short cuts, so the recorded rounds are no longer its own.
+        journal = None if self.stop() else self.checkpoint
+        if journal and (recorded := journal.replay()) is not None:
             return recorded
         results = self._compute(tasks)
-        if self.checkpoint and not self.stop():  # A round that was cut short is done again.
-            self.checkpoint.record(results)
+        if journal and not self.stop():  # A round that was cut short is done again.
+            journal.record(results)
         return results
 
     def _compute(self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
