@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -32,6 +33,15 @@ def test_agrees_with_the_dense_matrix(order, seed):
 def test_finds_each_copy_of_a_repeated_eigenvalue():
     diagonal = np.array([3.0, -1, 3, -1, 0, 3])
     assert MatrixFree(diagonal.__mul__, 6).lowest_modes(3)[0] == pytest.approx([-1, -1, 0])
+
+
+def test_a_guided_solve_shifts_by_its_metric_and_needs_fewer_products():
+    diagonal, g = np.geomspace(1e-2, 1e2, 200), np.ones(200)
+    plain = MatrixFree(diagonal.__mul__, 200, 200, semidefinite=True)
+    guided = plain.guided(diagonal**2 / np.mean(diagonal**2))
+    assert guided.solver(0.3)(g) == pytest.approx(g / (diagonal + 0.3 * guided.metric), rel=1e-5)
+    falls = [g @ replace(each, iterations=5).solver(0.0)(g) for each in (plain, guided)]
+    assert falls[1] > 2 * falls[0]
 
 
 def test_a_solve_cut_short_falls_as_far_as_the_descent_expects():

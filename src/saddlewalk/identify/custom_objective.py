@@ -17,11 +17,9 @@ from saddlewalk.optimize.problem import Expansion
 from saddlewalk.optimize.region import Region
 from saddlewalk.optimize.work import Costs
 
-MOST_DENSE = (
-    500  # parameters; above this the matrix costs more than the products that a solve needs
-)
+MOST_DENSE = 500  # parameters; above this the matrix costs more than a solve by products
 MOST_SLOPES = 2**26  # nor if the Jacobian would have more entries than this
-CG_STEPS, CG_TOLERANCE = 60, 0.02  # of one Gauss-Newton step, which need not be exact
+CG_STEPS, CG_TOLERANCE = 20, 0.02  # of one Gauss-Newton step, which need not be exact
 LANCZOS_STEPS = 100
 UNFELT = 1e-11  # of the largest curvature
 SAME = 1e-3  # in the scaled variables

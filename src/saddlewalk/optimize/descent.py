@@ -97,6 +97,7 @@ class _Flow:
     shift: float | None
     reach: float
     steps: int = 0
+    activity: Array | None = None  # each variable's recent share of the squared gradient
 
     def integrate(self, steps: int, stopped: Callable[[], bool], exact: bool) -> Ending:
         if not np.isfinite(self.value):
@@ -113,7 +114,7 @@ class _Flow:
             if self.effort.backtrack:
                 shift = 1e-13 * (size + np.abs(here.gradient).max())
             self.shift = max(shift, 1e-17 * size, 1e-300)
-            if ending := self._step(here, self.shift):
+            if ending := self._step(self._guided(here), self.shift):
                 return ending
             self.steps += 1
             values.append(self.value)
@@ -122,6 +123,14 @@ class _Flow:
                 if gain < self.effort.stall * abs(self.value):
                     return Ending.STALLED
         return Ending.OUT_OF_STEPS
+
+    def _guided(self, here: Expansion) -> Expansion:
+        """A curvature whose solves are cut short is told which variables have been active."""
+        if not hasattr(here.curvature, "guided"):
+            return here
+        now = here.gradient**2 / (np.mean(here.gradient**2) + 1e-300)
+        self.activity = now if self.activity is None else 0.8 * self.activity + 0.2 * now
+        return replace(here, curvature=here.curvature.guided(self.activity))
 
     def _step(self, here: Expansion, shift: float) -> Ending | None:
         """Shorten dt until a step goes down, and take it; or say why there is none to take."""

@@ -24,6 +24,17 @@ class MatrixFree:
     iterations: int = 100
     tolerance: float = 1e-8  # a solve ends when its residual has shrunk by this factor
     semidefinite: bool = False  # known to be, as a Gauss-Newton matrix is
+    metric: Array | float = 1.0  # a diagonal D: solves are with H + shift D, preconditioned by D
+
+    def guided(self, activity: Array) -> "MatrixFree":
+        """With the metric of RMSprop, from each variable's recent squared slopes, of mean one.
+
+        A few steps of CG otherwise reach only the stiffest weights of a deep network.
+        """
+        if not self.semidefinite:
+            return self  # whose shift must be comparable with its eigenvalues
+        scale = (activity + 0.01) ** -0.25
+        return replace(self, metric=(scale.mean() / scale) ** 2)
 
     def solver(self, shift: float) -> Solver | None:
         if not self.semidefinite and not self._ritz[0][0] + shift > 0:
@@ -61,19 +72,19 @@ class MatrixFree:
         return float(np.linalg.norm(v))
 
     def _solve(self, shift: float, b: Array) -> Array:
-        x, residual, direction = np.zeros(self.order), b, b
-        square = b @ b
+        x, residual, direction = np.zeros(self.order), b, b / self.metric
+        square = b @ direction
         enough = self.tolerance**2 * square
         for _ in range(self.iterations):
             if not square > enough:
                 break
-            pushed = self.product(direction) + shift * direction
+            pushed = self.product(direction) + shift * self.metric * direction
             if not (curvature := direction @ pushed) > 0:  # a mode that Lanczos missed
                 break
             x = x + square / curvature * direction
             residual = residual - square / curvature * pushed
-            square, before = residual @ residual, square
-            direction = residual + square / before * direction
+            square, before = residual @ (residual / self.metric), square
+            direction = residual / self.metric + square / before * direction
         return x
 
     @cached_property

@@ -37,10 +37,9 @@ class FreeSteps:
         if solve is None:
             return None
         d = -solve(self.here.gradient)
-        if d @ d > reach**2:
+        if cut := bool(d @ d > reach**2):
             d *= reach / np.sqrt(d @ d)
-            return Step(d, self._promise(d), self.here.gradient, solve, cut=True)
-        return Step(d, float(0.5 * (shift * d - self.here.gradient) @ d), self.here.gradient, solve)
+        return Step(d, self._promise(d), self.here.gradient, solve, cut)
 
     def land(self, step: Step, trial: Array) -> Array | None:
         """The feasible point that stands for the end of a step."""
