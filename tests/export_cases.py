@@ -32,6 +32,18 @@ def clipped():
     return each_member(random_model(members=2), tighten)
 
 
+def integrating():
+    """One state settles, and the other sums for ever."""
+
+    def summing(member):
+        weights = member.network.weights.copy()
+        weights[:, 1], weights[1] = 0, 1e-3 * weights[1]
+        weights[[1, 2], 1] = 1
+        return replace(member, network=replace(member.network, weights=weights, limit=None))
+
+    return each_member(random_model(members=2), summing)
+
+
 def without_feedthrough():
     def thin(member):
         network = member.network
@@ -59,6 +71,7 @@ CASES = {
     "static": random_model(states=0),
     "gain behind a delay": random_model(states=0, hidden=0, delays=[1]),
     "clipped": clipped(),
+    "integrating": integrating(),
     "without feedthrough": without_feedthrough(),
     "saturated": saturated(),
 }

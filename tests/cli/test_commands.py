@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,7 @@ def test_fit_then_score_and_simulate_agree_with_python(run):
     assert status == 0
     assert all(line.startswith("note: ") for line in errors.splitlines())  # no progress bar
     assert "held-out" in out
-    assert "never saw" in out
+    assert "include training data" in out
     model, log = sw.load("model.json"), pd.read_csv("log.csv")
     assert (len(model.members), model.dt) == (1, pytest.approx(0.1))
 
@@ -76,8 +77,16 @@ def test_another_sample_time_is_refused_or_resampled(run):
     status, _, errors = run("score", "model.json", "slow.csv")
     assert status == 1
     assert "0.2 s, but must be 0.1 s" in errors
+    assert "error: slow.csv: the sample time" in run(*FIT, "--test", "slow.csv", "-o", "new")[2]
+    assert not Path("new").exists()
     assert run("simulate", "model.json", "slow.csv", "-o", "out.csv", "--resample")[0] == 0
     assert len(pd.read_csv("out.csv").dropna()) == 120
+
+
+def test_a_log_with_some_of_the_outputs_is_scored_on_those(run):
+    random_model(inputs=("valve",), outputs=("flow", "level")).save("model.json")
+    scores = json.loads(run("score", "model.json", "log.csv", "--json")[1])
+    assert [score["output"] for score in scores] == ["level"]
 
 
 def test_a_name_like_a_formula_stays_text(run):
@@ -94,6 +103,8 @@ def test_a_name_like_a_formula_stays_text(run):
         (["fit", "absent.csv", "-u", "valve", "-y", "level"], "absent.csv: No such file"),
         ([*FIT, "-o", "log.csv"], "will not be overwritten"),
         ([*FIT, "-o", "absent/model.json"], "cannot write absent/model.json"),
+        ([*FIT, "flow"], "its own -u or -y"),
+        (["simulate", "model.json", "log.csv", "-o", "out.xlsx"], "written as CSV"),
         ([*FIT, "--seed", "-1"], "seed must be"),
         ([*FIT, "--checkpoint", "log.csv"], "not a checkpoint"),
         (["simulate", "model.json", "log.csv", "-o", "model.json"], "will not be overwritten"),

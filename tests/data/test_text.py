@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import saddlewalk as sw
 from saddlewalk.data import text
 from saddlewalk.data.dataset import as_dataset
+from saddlewalk.data.table import PLACEHOLDERS
 
 NAN = np.nan
 U = [-1.5, 0.25, 3.0, -0.75, 2.5, 1.0, 0.5, -2.25]
@@ -287,10 +288,11 @@ def test_batches_join_up(read, monkeypatch):
     assert table["y"].count() == 200
 
 
+READINGS = st.floats(allow_nan=False, allow_infinity=False).filter(lambda v: v not in PLACEHOLDERS)
+
+
 @given(
-    values=st.lists(
-        st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 3), min_size=1, max_size=30
-    ),
+    values=st.lists(st.tuples(*[READINGS] * 3), min_size=1, max_size=30),
     dialect=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", " .", "|."]),
     above=st.sampled_from(["", "Bench 4\n\n", "# gain 2.5\n"]),
     below=st.sampled_from(["", "\n\n", "\nEnd of log\n"]),

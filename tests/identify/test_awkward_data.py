@@ -144,3 +144,18 @@ def test_a_log_that_goes_on_after_its_last_output_still_has_a_held_out_block():
     held = sw.fit(u, y, states=1, hidden=2).training.held_out
     assert held.samples == 50
     assert 0.005 < held.model[0] < 0.02
+
+
+def test_a_long_log_that_begins_idle(monkeypatch):
+    monkeypatch.setattr("saddlewalk.identify.budget.MOST_WORK", 6.0)
+    u = np.r_[np.zeros(90_000), plants.steps(20_000)]
+    y = plants.respond(u) + 0.002 * np.random.default_rng(0).normal(size=len(u))
+    model = sw.fit(u, y, states=1, hidden=2)
+    assert plants.error(model) < 0.01
+    assert not model.training.notes
+
+
+def test_an_output_measured_only_at_the_end_of_the_log():
+    u, y = plants.record(600)
+    y[:490] = np.nan
+    assert plants.error(sw.fit(u, y, states=1, hidden=2)) < 0.05

@@ -93,6 +93,7 @@ def test_a_stop_is_heard_within_a_pass_over_a_long_record(monkeypatch, kernel):
     monkeypatch.setattr(passes, kernel, interrupting)
     model = sw.fit(u, y, states=1, hidden=0, workers=1)
     assert len(chunks) == 3  # of about a hundred in each pass
+    assert np.sqrt(model.members[0].noise.error) * model.y_scaling.scale < 0.011
     assert model.score(u[:2000], y[:2000])[0].rmse < 0.011
 
 
@@ -169,3 +170,17 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_model(tmp_path, unbroken, 
     assert not victims
     assert 0 < len(sent) == len(set(sent))
     assert content(model, tmp_path) == unbroken
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+def test_a_cluster_without_workers_says_so_and_keeps_the_time_limit(tmp_path):
+    from distributed import Client, LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
+    with (
+        LocalCluster(n_workers=0, **options) as cluster,
+        Client(cluster) as client,
+        pytest.warns(UserWarning, match="no workers"),
+    ):
+        model = sw.fit(U, Y, **SIZE, executor=client, time_limit=3)
+    assert "the time limit ended the fit early" in model.summary()

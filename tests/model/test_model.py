@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from export_cases import integrating
 from models import random_inputs, random_model
 
 import saddlewalk as sw
@@ -130,7 +131,7 @@ def test_a_pool_of_copies_reduces_to_one_of_them():
 
 
 def test_the_band_of_an_integrating_plant_widens_with_its_drift():
-    model = random_model()
+    model = integrating().best
     held_out = replace(model.training.held_out, horizon=50)
     model = replace(model, training=replace(model.training, plant="integrating", held_out=held_out))
     low, high = model.band(random_inputs(model, 101))

@@ -31,7 +31,7 @@ Warmup = Annotated[
     int | None,
     typer.Option(
         metavar="N",
-        help="The first N outputs set the start state. Default: 50, or less if it is short.",
+        help="The first N outputs set the start state. Default: 50 plus any delay.",
     ),
 ]
 Single = Annotated[bool, typer.Option("--single", help="The best network alone, not the pool.")]
@@ -71,6 +71,18 @@ def columns(table: "pd.DataFrame", keys: Sequence[str]) -> "pd.DataFrame":
         raise DataError(f"{table.attrs['file']}: {error}") from None
 
 
+def fill_outputs(model: "Model", table: "pd.DataFrame") -> bool:
+    """Whether the table has any of the model's outputs. The others are added, as not measured."""
+    from saddlewalk.data.columns import named
+
+    absent = [c.name for c in model.outputs if not named(list(table.columns), c.name)]
+    if len(absent) == len(model.outputs):
+        return False
+    for name in absent:
+        table[name] = float("nan")
+    return True
+
+
 def model_data(
     model: "Model",
     tables: Sequence["pd.DataFrame"],
@@ -92,6 +104,8 @@ def model_data(
             table.columns = names
         return picked
 
+    for table in tables if with_outputs and not outputs else []:
+        fill_outputs(model, table)
     y = channels(outputs, model.outputs) if with_outputs else None
     dataset = model.dataset(channels(inputs, model.inputs), y, resample)
     for note in dataset.notes:

@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,8 +10,13 @@ from saddlewalk.cli import common
 from saddlewalk.cli.reading import DayFirst, Decimal, Sheet, Time, TimeUnit, read_table
 from saddlewalk.cli.report import page_title, require_page, write_page
 from saddlewalk.cli.score import score_table
-from saddlewalk.errors import SaddlewalkError
+from saddlewalk.errors import DataError, SaddlewalkError
 from saddlewalk.files import require_writable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from saddlewalk.data.records import Dataset
 
 Names = list[str]
 
@@ -46,7 +51,9 @@ def fit(
     ] = None,
     seed: Annotated[int, typer.Option(help="One seed gives one model.")] = 0,
     time_limit: Annotated[float | None, typer.Option(help="Seconds at most.")] = None,
-    workers: Annotated[int | None, typer.Option(help="Threads. Default: one a core.")] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="Threads. Default: one a core, up to 8.")
+    ] = None,
     checkpoint: Annotated[
         Path | None, typer.Option(help="Records the work done; the same command resumes from it.")
     ] = None,
@@ -63,10 +70,14 @@ def fit(
 ) -> None:
     """Fit a model to one or more logs. Whatever is not given is chosen from the data."""
     import saddlewalk as sw
+    from saddlewalk.data.dataset import as_dataset
 
     common.keep_apart(out, [*files, *(test or [])])
     if checkpoint and checkpoint.resolve() in {path.resolve() for path in (out, report or out)}:
         raise SaddlewalkError(f"{checkpoint} cannot be both the checkpoint and an output")
+    for path in files[1:]:
+        if not path.exists() and not path.suffix:
+            raise SaddlewalkError(f"{path}: no such file. Each column needs its own -u or -y")
     require_writable(out)
     require_page(report, out, [*files, *(test or [])])
     tables, tests = (
@@ -76,8 +87,8 @@ def fit(
     us, ys = ([common.columns(table, keys) for table in tables] for keys in (inputs, outputs))
     if both := set(us[0].columns) & set(ys[0].columns):
         raise SaddlewalkError(f"{both.pop()!r} cannot be both an input and an output")
-    for table in tests:  # A wrong test file is found before the training, not after it.
-        common.columns(table, [*inputs, *outputs])
+    if tests:  # A wrong test file is found before the training, not after it.
+        _require_alike(as_dataset(us, ys, dt, resample=resample), tests, inputs, outputs, resample)
     with common.progress_bar() as progress, _cluster(scheduler) as client:
         model = sw.fit(
             us,
@@ -100,13 +111,30 @@ def fit(
     model.save(out)
     common.tell_reading([*tables, *tests])
     common.say(f"{model.summary()}\nSaved {out}.")
+    seen = not test or any(a.samefile(b) for a in files for b in test)
     if tests:
         dataset = common.model_data(model, tests, inputs, outputs, resample)
-        common.say(f"\nOn test data that the fit never saw:\n{score_table(model, dataset)}")
+        kind = (
+            "test data, which include training data" if seen else "test data that the fit never saw"
+        )
+        common.say(f"\nTrained on {', '.join(path.name for path in files)}.")
+        common.say(f"On {kind}:\n{score_table(model, dataset)}")
     if report:
         dataset = dataset if tests else model.dataset(us, ys, resample)
-        seen = not test or any(a.samefile(b) for a in files for b in test)
         write_page(model, dataset, report, page_title(out, test or files), training=seen)
+
+
+def _require_alike(
+    training: "Dataset", tests: list["pd.DataFrame"], inputs: Names, outputs: Names, resample: bool
+) -> None:
+    from saddlewalk.data.dataset import as_dataset
+
+    for table in tests:
+        u, y = (common.columns(table, keys) for keys in (inputs, outputs))
+        try:
+            as_dataset(u, y, training.dt, resample=resample)
+        except DataError as error:
+            raise DataError(f"{table.attrs['file']}: {error}") from None
 
 
 def _cluster(scheduler: str | None) -> AbstractContextManager[Any]:

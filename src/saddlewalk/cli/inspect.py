@@ -31,8 +31,8 @@ def inspect(
 def _clock(table: "pd.DataFrame") -> tuple[str, tuple[str, ...]]:
     """One line on the size and the clock, and notes on what a fit would do about the clock."""
     from saddlewalk.data.clock import read_clock
-    from saddlewalk.data.columns import counted
     from saddlewalk.data.signals import index_clock
+    from saddlewalk.words import counted
 
     size = f"{counted(len(table), 'row')}, {counted(table.shape[1], 'column')}"
     time, counts = index_clock(table.index)

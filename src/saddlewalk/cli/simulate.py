@@ -3,19 +3,14 @@
 import csv
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from saddlewalk.cli import common
 from saddlewalk.cli.reading import DayFirst, Decimal, Sheet, Time, TimeUnit, read_table
-from saddlewalk.errors import DataError
+from saddlewalk.errors import DataError, SaddlewalkError
 from saddlewalk.files import replacing
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from saddlewalk.model.model import Model
 
 
 def simulate(
@@ -38,10 +33,12 @@ def simulate(
     from saddlewalk.data.dataset import by_row
     from saddlewalk.data.records import Record
 
+    if out.suffix.lower() in (".xlsx", ".ods", ".mat", ".parquet", ".npz"):
+        raise SaddlewalkError(f"the result is written as CSV, so it cannot be named {out.name}")
     common.keep_apart(out, [model_file, file])
     model = common.load_model(model_file, single)
     table = read_table(file, decimal, day_first, sheet, time, time_unit)
-    measured = bool(outputs) or _fill_outputs(model, table)
+    measured = bool(outputs) or common.fill_outputs(model, table)
     if warmup and not measured:
         raise DataError(f"--warmup needs the output {model.outputs[0].name!r} in {file}")
     dataset = common.model_data(model, [table], inputs, outputs, resample, measured)
@@ -56,18 +53,6 @@ def simulate(
         values = by_row(dataset, runs)[0].T
         result += [(c.name + suffix, v) for c, v in zip(model.outputs, values, strict=True)]
     _write(out, result)
-
-
-def _fill_outputs(model: "Model", table: "pd.DataFrame") -> bool:
-    """Whether the table has any of the model's outputs. The others are added, as not measured."""
-    from saddlewalk.data.columns import named
-
-    absent = [c.name for c in model.outputs if not named(list(table.columns), c.name)]
-    if len(absent) == len(model.outputs):
-        return False
-    for name in absent:
-        table[name] = float("nan")
-    return True
 
 
 def _write(path: Path, columns: list[tuple[str, Any]]) -> None:

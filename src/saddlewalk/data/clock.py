@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from saddlewalk.arrays import Array, Indices, Mask
-from saddlewalk.data.columns import counted
 from saddlewalk.errors import DataError
+from saddlewalk.words import counted
 
 JITTER = 0.2  # A step within this share of the usual one is a regular step.
 RARE = 0.02  # A clock with a larger share of irregular steps is uneven.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any
 
 from saddlewalk.arrays import Mask
 from saddlewalk.errors import DataError
@@ -43,11 +43,6 @@ def listing(names: Iterable[object]) -> str:
 def quoted(name: str) -> str:
     """A name for a sentence: control characters are spelt out, and all else stays as written."""
     return repr(name).replace("\\\\", "\\")
-
-
-def counted(number: SupportsIndex, noun: str) -> str:
-    """'1 gap', '2 gaps'."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _folded(name: str) -> str:

@@ -9,11 +9,12 @@ import numpy as np
 
 from saddlewalk.arrays import Array, Indices, Mask
 from saddlewalk.data.clock import Clock, Run, read_clock, same_dt
-from saddlewalk.data.columns import counted, listing
+from saddlewalk.data.columns import listing
 from saddlewalk.data.records import Channel, Dataset, Origin, Record
 from saddlewalk.data.resampling import resampled
 from saddlewalk.data.signals import Signals, as_signals, checked_dt, numbered, take, transposed
 from saddlewalk.errors import DataError
+from saddlewalk.words import counted
 
 __all__ = ["as_dataset", "as_signals", "by_row"]
 

@@ -29,15 +29,12 @@ class Record:
     """One unbroken run of a machine. Nothing carries over from one record to the next."""
 
     u: Array  # (time, inputs), finite, C order
-    y: Array  # (time, outputs), NaN where not measured, C order
+    y: Array  # (time, outputs), NaN where not measured
     name: str = ""
-    origin: Origin | None = None  # None for a slice of a record
+    origin: Origin | None = None  # None unless it comes straight from the user's data
 
     def __len__(self) -> int:
         return len(self.u)
-
-    def __getitem__(self, span: slice) -> "Record":
-        return Record(self.u[span], self.y[span], self.name)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.data.columns import counted, listing, named
+from saddlewalk.data.columns import listing, named
 from saddlewalk.data.records import Channel
 from saddlewalk.data.timenames import seconds_per_unit, split_unit, time_rank
 from saddlewalk.errors import DataError
+from saddlewalk.words import counted
 
 
 @dataclass(frozen=True)

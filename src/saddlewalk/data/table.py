@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from saddlewalk.data.clock import read_clock
-from saddlewalk.data.columns import Column, RawTable, counted
+from saddlewalk.data.columns import Column, RawTable
 from saddlewalk.data.layout import settings_dt
 from saddlewalk.data.signals import index_clock
 from saddlewalk.data.stamps import read_stamps
 from saddlewalk.data.timeaxis import find_time
 from saddlewalk.data.timenames import stated_dt, time_rank
 from saddlewalk.errors import DataError
+from saddlewalk.words import counted
 
 # What loggers, and instruments that speak SCPI, write for "no value".
 PLACEHOLDERS = (-999.0, -999.25, -9999.0, -99999.0, -999999.0, 9.9e37, -9.9e37, 9.91e37)
@@ -125,8 +126,8 @@ def _mask_bad_values(columns: list[Column], notes: list[str]) -> None:
             marked = np.isin(values, PLACEHOLDERS)
             others = values[~marked & np.isfinite(values)] if marked.any() else values[:0]
             if len(others):
-                reach = np.ptp(others)
-                far = (values < others.min() - reach) | (values > others.max() + reach)
+                low, high = float(others.min()), float(others.max())  # These overflow quietly.
+                far = (values < low - (high - low)) | (values > high + (high - low))
                 masks.append((marked & far, f"written as {values[marked][0]:g}"))
         for mask, reason in masks:
             if count := np.count_nonzero(mask & ~np.isnan(column.values)):

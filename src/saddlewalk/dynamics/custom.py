@@ -162,4 +162,5 @@ def rk4(
 
         return jax.lax.scan(substep, vector(x), jnp.arange(float(substeps)))[0]
 
+    step.dt = dt  # so that a fit can compare it with the data's
     return step

@@ -84,6 +84,18 @@ class Network:
     def m2(self) -> Array:
         return self.weights[: self.shape.a.start]
 
+    @property
+    def integrators(self) -> Mask:
+        """(states,): those that keep their value for ever, and that only outputs read."""
+        s = self.shape
+        kept = (self.weights[s.x, s.x] == np.eye(s.states)).all(axis=0)
+        return kept & ~self.weights[s.a, s.x].any(axis=0)
+
+    @property
+    def drifting(self) -> Mask:
+        """(outputs,): those that read an integrator."""
+        return (self.weights[self.shape.y, self.shape.x] != 0) @ self.integrators
+
     def in_coordinates(self, basis: Array, origin: Array) -> "Network":
         """The same system in the state z, where x = origin + basis z."""
         s, weights = self.shape, self.weights.copy()

@@ -76,6 +76,7 @@ def _model_context(model: Model, real: Real) -> dict[str, Any]:
             "states": member.network.shape.states,
             "settling": member.settling,
             "mean": np.pad(member.prior.mean, (0, states - len(member.prior.mean))),
+            "integrators": np.pad(member.network.integrators, (0, states - len(member.prior.mean))),
             "body": network_body(member.network, real),
             "tables": _filter_tables(member, states, units),
         }

@@ -9,12 +9,10 @@ from saddlewalk.identify.design import STATES, Design, Wishes
 from saddlewalk.identify.diagnosis import Diagnosis
 from saddlewalk.identify.selection import SHARE, SHORT, Selection
 from saddlewalk.identify.statistics import correlation_time, log_error, mean, mean_square
-from saddlewalk.identify.trials import TYPICAL_STEPS
 from saddlewalk.identify.windows import LAST, hold_out
 
 LINEAR_SHARE = 0.03  # of a fit's work
 SIZED_STEPS = 2500
-REACH = 0.08  # the share of the work that one trial of a network for several outputs may take
 LEAST_PARSIMONY, MOST_PARSIMONY = 0.03, 0.25
 NEAR, CLEAR_GAIN = 0.05, 0.2  # in log error
 
@@ -53,14 +51,9 @@ def choose_design(
     return design, linear
 
 
-def out_of_reach(selection: Selection, linear: Design, wishes: Wishes, work: float) -> bool:
-    """Whether one network for all outputs would cost too much for its size to be chosen."""
-    if linear.outputs == 1 or wishes.states is not None or wishes.hidden:
-        return False
-    hidden = 8 if wishes.hidden is None else 0
-    likely = replace(linear, states=_plain_order(selection, linear), hidden=hidden)
-    cost = TYPICAL_STEPS * step_cost(likely.shape, likely.weights, len(selection.windows))
-    return cost > REACH * work
+def likely_design(selection: Selection, linear: Design) -> Design:
+    """The linear model with as few states as come near it."""
+    return replace(linear, states=_plain_order(selection, linear))
 
 
 def _shorten(selection: Selection, design: Design) -> None:

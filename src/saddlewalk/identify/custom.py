@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from saddlewalk.arrays import Array
+from saddlewalk.data.clock import same_dt
 from saddlewalk.data.records import Dataset
 from saddlewalk.dynamics import custom_passes as passes
 from saddlewalk.dynamics.custom import Dynamics
@@ -138,6 +139,11 @@ def _fitted(
     dynamics, values = objective.dynamics, objective.values(points[0])
     states, errors = objective.play(points[0])
     notes = list(dataset.notes)
+    if dataset.dt and not same_dt(step := getattr(dynamics.step, "dt", dataset.dt), dataset.dt):
+        notes.append(
+            f"rk4 steps by {step:g}, but the sample time is {dataset.dt:g} s, "
+            f"so the parameters' unit of time is {dataset.dt / step:g} s"
+        )
     estimates: tuple[Estimate, ...] = ()
     groups: tuple[tuple[str, ...], ...] = ()
     rivals: tuple[Rival, ...] = ()

@@ -1,5 +1,6 @@
 """What the data say before any network is trained."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -36,13 +37,10 @@ def diagnose(
     whole = Windows.whole(records)
     outputs, none = records[0].y.shape[1], (0,) * records[0].u.shape[1]
     idle = tuple(np.flatnonzero(whole.u_scaling.low == whole.u_scaling.high).tolist())
-    slowness = correlation_time(whole.y_scaling.to_scaled(max(records, key=len).y))
     usual = np.clip(STUDY * budget.total / FULL_STUDY_WORK / np.sqrt(outputs), GLANCE, STUDY)
-    size, glance = (int(np.clip(50 * slowness, least, MOST_STUDY)) for least in (usual, GLANCE))
-    seen = whole.sample(glance).head(LAST[0])
+    seen = _lent(whole, GLANCE).head(LAST[0])
     effects = first_effects(seen.samples(none), rules.stop)
-    # A state takes one sample to pass an input on; the rest of the wait is dead time.
-    delays = wishes.delays or tuple(max((lag or 0) - 1, 0) for lag in effects)
+    delays = wishes.delays or _dead_times(effects)
     base = Design(0, 0, outputs, wishes.feedthrough is not False, wishes.delays or none, idle)
 
     late = replace(base, delays=delays)
@@ -58,4 +56,21 @@ def diagnose(
     # An integrator's free runs outlast the runs that it trains on, so it gets more decay.
     base = replace(base, integrating=verdict.integrating, caution=int(bool(verdict.integrating)))
     responsive = any(lag is not None for lag in effects)
-    return Diagnosis(base, delays, responsive, verdict, whole, whole.sample(size))
+    return Diagnosis(base, delays, responsive, verdict, whole, _lent(whole, usual))
+
+
+def detected_delays(records: tuple[Record, ...], stopped: Callable[[], bool]) -> tuple[int, ...]:
+    """The `delays` of a diagnosis, without the rest of it."""
+    seen = _lent(Windows.whole(records), GLANCE).head(LAST[0])
+    return _dead_times(first_effects(seen.samples((0,) * records[0].u.shape[1]), stopped))
+
+
+def _lent(whole: Windows, least: float) -> Windows:
+    """So many samples, or more if the outputs are slow."""
+    slowness = correlation_time(whole.y_scaling.to_scaled(max(whole.records, key=len).y))
+    return whole.sample(int(np.clip(50 * slowness, least, MOST_STUDY)))
+
+
+def _dead_times(effects: list[int | None]) -> tuple[int, ...]:
+    """A state takes one sample to pass an input on; the rest of the wait is dead time."""
+    return tuple(max((lag or 0) - 1, 0) for lag in effects)

@@ -17,11 +17,13 @@ from saddlewalk.errors import OptionError, SaddlewalkError, whole_number
 from saddlewalk.files import FilePath
 from saddlewalk.identify.budget import Progress
 from saddlewalk.identify.design import Wishes
-from saddlewalk.identify.pipeline import Settings, identify
+from saddlewalk.identify.parts import identify
+from saddlewalk.identify.pipeline import Settings
 from saddlewalk.identify.screening import require_usable, without_spikes
 from saddlewalk.model.model import Model
+from saddlewalk.model.storage import LONGEST_WAIT
 from saddlewalk.optimize.checkpoint import Checkpoint
-from saddlewalk.optimize.moves import METHODS
+from saddlewalk.optimize.moves import require_method
 from saddlewalk.optimize.runner import Runner
 
 if TYPE_CHECKING:
@@ -83,8 +85,7 @@ def fit(
         raise OptionError(f"there is no option {next(iter(unknown))!r}; choose from {options}")
     dataset = as_dataset(u, y, dt, resample=resample)
     require_usable(dataset)
-    if method not in (None, *METHODS):
-        raise SaddlewalkError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    require_method(method)
     workers = min(_cores(), 8) if workers is None else whole_number(workers, "workers", 1)
     seed = whole_number(seed, "seed")
     if dynamics is not None:
@@ -143,9 +144,11 @@ def _wishes(
     if hidden is not None:
         hidden = whole_number(hidden, "hidden", most=MOST_HIDDEN)
     n, h = states or 0, hidden or 0
-    if (weights := (n + outputs + h) * (n + inputs + 1) + (n + outputs) * h) > MOST_WEIGHTS:
+    weights = (n + outputs + h) * (n + inputs + 1) + (n + outputs) * h
+    if weights > MOST_WEIGHTS and (states is not None or hidden):  # Else the fit is made in parts.
         raise SaddlewalkError(
-            f"that network has {weights:,} weights; the limit is {MOST_WEIGHTS:,}"
+            f"that network has {weights:,} weights; the limit is {MOST_WEIGHTS:,}. "
+            "Ask for fewer states or hidden units, or leave both to the fit"
         )
     if feedthrough not in (None, True, False):
         raise SaddlewalkError(f"feedthrough must be True, False or None, not {feedthrough!r}")
@@ -158,7 +161,7 @@ def _wishes(
         raise SaddlewalkError(
             f"delays needs one value, or one per input ({inputs}), not {len(each)}"
         )
-    most = min(max(map(len, dataset.records)) // 2, 100_000)
+    most = min(max(map(len, dataset.records)) // 2, LONGEST_WAIT)
     return Wishes(
         states, hidden, feedthrough, tuple(whole_number(d, "a delay", 0, most) for d in each)
     )

@@ -169,7 +169,7 @@ def _judged(
     terrain: Terrain, minimum: landscape.Minimum, samples: loss.Samples, rules: Rules
 ) -> Found:
     objective, curvature = terrain.objective, minimum.curvature
-    trial = judge(terrain.fit.at(objective, minimum.x), samples, LAST, rules)
+    trial = judge(terrain.fit.at(replace(objective, stopped=bool), minimum.x), samples, LAST, rules)
     with np.errstate(over="ignore", invalid="ignore"), suppress(Halt):
         if curvature is None and not rules.stop() and (local := survey(objective, minimum.x, 1)):
             curvature = float(local.eigenvalues.min(initial=np.inf))

@@ -1,92 +1,85 @@
-"""Many outputs are fitted in parts, whose networks then run side by side as one model.
+"""A fit of all outputs at once or, if that would cost too much, of a few at a time.
 
 A step of training costs outputs * weights^2, and weights grow with the square of the states. So
 ten networks of one output each are far cheaper than one that serves all ten.
 """
 
 from dataclasses import replace
-from itertools import chain
-from typing import Any
+from functools import partial
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from saddlewalk.data.records import Dataset, Record
-from saddlewalk.dynamics.network import side_by_side
-from saddlewalk.model.member import Member, Noise
+from saddlewalk.identify.budget import LEAST_WORK, Budget, Progress, step_cost, usual_work
+from saddlewalk.identify.choice import likely_design
+from saddlewalk.identify.design import Design, Wishes
+from saddlewalk.identify.diagnosis import GLANCE, detected_delays
+from saddlewalk.identify.pipeline import Settings, begin, finish
+from saddlewalk.identify.trials import TYPICAL_STEPS
+from saddlewalk.model.joining import MOST_MEMBERS, joined
 from saddlewalk.model.model import Model
-from saddlewalk.model.scaling import Scaling
-from saddlewalk.model.start import StatePrior
-from saddlewalk.model.training import HeldOut, Training
+from saddlewalk.optimize.runner import Runner
 
 MOST_PARTS = 16
-MOST_MEMBERS = 8
-MOST_ENTRIES = 2**20  # in all of a pool's weight matrices, which keeps its file within the limit
+REACH = 0.08  # the share of the work that one trial of a network for several outputs may take
 
 
-def slices(outputs: int) -> list[slice]:
-    """One for each output, or for a few neighbours where they are very many."""
-    parts = np.array_split(np.arange(outputs), min(outputs, MOST_PARTS))
-    return [slice(part[0], part[-1] + 1) for part in parts]
+def identify(
+    dataset: Dataset, settings: Settings, runner: Runner, progress: Progress | None
+) -> Model:
+    work = usual_work(sum(map(len, dataset.records)), len(dataset.inputs + dataset.outputs))
+    whole = Budget.of(runner, work, progress)
+    samples, wishes = min(sum(map(len, dataset.records)), GLANCE), settings.wishes
+    smallest = Design(1, 0, len(dataset.outputs), True, (0,) * len(dataset.inputs))
+    if _within_reach(smallest, samples, wishes, whole):
+        outset = begin(dataset, settings, whole)
+        likely = likely_design(outset.selection, outset.linear)
+        if _within_reach(likely, len(outset.found.study), wishes, whole):
+            return finish(dataset, settings, outset)
+
+    parts, models = divided(dataset), []
+    each = max(work / np.sqrt(len(parts)), LEAST_WORK)
+    wishes = replace(wishes, delays=wishes.delays or _delays(dataset, settings, runner, each))
+    settings = replace(settings, wishes=wishes, largest_pool=MOST_MEMBERS)
+    shares = np.linspace(min(whole.used, 1.0), 1, len(parts) + 1).tolist()
+    for i, part in enumerate(parts):
+        label = f"part {i + 1} of {len(parts)}"
+        told = progress and partial(_tell, progress, label, shares[i], shares[i + 1])
+        budget = Budget.of(runner, each, told, turns=len(parts) - i)
+        models.append(finish(part, settings, begin(part, settings, budget)))
+    return joined(models)
 
 
-def with_outputs(dataset: Dataset, part: slice) -> Dataset:
-    records = tuple(Record(r.u, r.y[:, part], r.name) for r in dataset.records)
-    return replace(dataset, records=records, outputs=dataset.outputs[part])
+def divided(dataset: Dataset) -> list[Dataset]:
+    """The data of each output, or of a few neighbours where they are very many."""
+    count, parts = len(dataset.outputs), []
+    for columns in np.array_split(np.arange(count), min(count, MOST_PARTS)):
+        some = slice(columns[0], columns[-1] + 1)
+        records = tuple(Record(r.u, r.y[:, some], r.name) for r in dataset.records)
+        parts.append(replace(dataset, records=records, outputs=dataset.outputs[some]))
+    return parts
 
 
-def joined(models: list[Model]) -> Model:
-    """One model of all their outputs. They share their inputs, scaling and delays."""
-    baseline = _member([model.baseline for model in models])
-    members = [_member([model.members[0] for model in models])]
-    count = min(max(len(model.members) for model in models), MOST_MEMBERS)
-    for k in range(1, min(count, MOST_ENTRIES // members[0].network.weights.size)):
-        members.append(_member([model.members[k % len(model.members)] for model in models]))
-    scalings = [model.y_scaling for model in models]
-    return replace(
-        models[0],
-        members=tuple(members),
-        outputs=tuple(chain(*(model.outputs for model in models))),
-        y_scaling=Scaling(*_ends(scalings, "offset", "scale", "low", "high")),
-        band_floor=np.concatenate([model.band_floor for model in models]),
-        baseline=baseline,
-        training=_training([model.training for model in models]),
-    )
+def _within_reach(linear: Design, samples: int, wishes: Wishes, budget: Budget) -> bool:
+    """Whether a network of this order for all outputs is cheap enough for its size to be chosen."""
+    if linear.outputs == 1 or wishes.states is not None or wishes.hidden:
+        return True
+    design = replace(linear, hidden=8 if wishes.hidden is None else 0)
+    return TYPICAL_STEPS * step_cost(design.shape, design.weights, samples) <= REACH * budget.total
 
 
-def _ends(things: list[Any], *names: str) -> list[Any]:
-    """For each name, that field of all the things, end to end."""
-    return [np.hstack([getattr(thing, name) for thing in things]) for name in names]
+def _delays(dataset: Dataset, settings: Settings, runner: Runner, work: float) -> tuple[int, ...]:
+    """A model has one delay an input: until any output answers it, if some part bears that out."""
+    detected, parts = detected_delays(dataset.records, runner.stop), divided(dataset)
+    borne_out = np.zeros(len(detected), dtype=int)
+    for part in parts if any(detected) else []:
+        if not runner.stop():
+            own = begin(part, settings, Budget.of(runner, work, None, turns=len(parts)))
+            borne_out = np.maximum(borne_out, own.linear.delays)
+    return tuple(np.minimum(detected, borne_out).tolist())
 
 
-def _member(parts: list[Member]) -> Member:
-    priors, noises = [part.prior for part in parts], [part.noise for part in parts]
-    mean, typical = _ends(priors, "mean", "typical")
-    error, measurement = _ends(noises, "error", "measurement")
-    settlings = [part.settling for part in parts]
-    return Member(
-        side_by_side([part.network for part in parts]),
-        StatePrior(mean, block_diag(*(prior.covariance for prior in priors)), typical),
-        Noise(error, measurement, block_diag(*(noise.process for noise in noises))),
-        max(settlings) if all(settlings) else 0,
-    )
-
-
-def _training(parts: list[Training]) -> Training:
-    """The worst of their verdicts, and the landscape of the part with the largest error."""
-    helds = [part.held_out for part in parts if part.held_out]
-    errors = (tuple(e.tolist()) for e in _ends(helds, "model", "single", "linear", "mean"))
-    held_out = HeldOut(min(held.samples for held in helds), *errors)  # type: ignore[arg-type]
-    horizon = min((held.horizon for held in helds if held.horizon), default=None)
-    memories = [part.memory for part in parts if part.memory is not None]
-    notes = [f"the outputs were fitted in {len(parts)} parts, each with states of its own"]
-    return replace(
-        max(parts, key=lambda part: min((m.training_error for m in part.minima), default=0.0)),
-        plant=max((part.plant for part in parts), key=["stable", "integrating", "unstable"].index),
-        memory=max(memories) if len(memories) == len(parts) else None,
-        held_out=replace(held_out, horizon=horizon, refitted=all(h.refitted for h in helds)),
-        idle_inputs=tuple(
-            name for name in parts[0].idle_inputs if all(name in p.idle_inputs for p in parts)
-        ),
-        notes=tuple(dict.fromkeys(chain(*(part.notes for part in parts), notes))),
-    )
+def _tell(
+    progress: Progress, label: str, first: float, last: float, stage: str, done: float
+) -> None:
+    progress(f"{label}: {stage}", first + done * (last - first))

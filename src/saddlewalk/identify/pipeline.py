@@ -7,9 +7,9 @@ import numpy as np
 
 from saddlewalk.arrays import Array
 from saddlewalk.data.records import Dataset
-from saddlewalk.identify import parts, pooling
-from saddlewalk.identify.budget import LEAST_WORK, Budget, Progress, usual_work
-from saddlewalk.identify.choice import choose_design, first_linear, out_of_reach
+from saddlewalk.identify import pooling
+from saddlewalk.identify.budget import Budget
+from saddlewalk.identify.choice import choose_design, first_linear
 from saddlewalk.identify.design import Design, Wishes
 from saddlewalk.identify.diagnosis import Diagnosis, diagnose
 from saddlewalk.identify.landscape import Map, explore
@@ -17,14 +17,13 @@ from saddlewalk.identify.members import member_of
 from saddlewalk.identify.screening import excitation_notes
 from saddlewalk.identify.selection import Selection
 from saddlewalk.identify.statistics import log_error, mean, mean_square
-from saddlewalk.identify.training import Rules
+from saddlewalk.identify.training import Rules, restart
 from saddlewalk.identify.trials import Trial
 from saddlewalk.identify.windows import LAST, hold_out
 from saddlewalk.model.member import Member
 from saddlewalk.model.model import Model
 from saddlewalk.model.scaling import Scaling
 from saddlewalk.model.training import HeldOut, Training
-from saddlewalk.optimize.runner import Runner
 
 SEARCH_SHARE, LONG_SEARCH_SHARE = 0.75, 0.25  # of the work that is left after the choice
 CENTRAL = 0.5
@@ -37,6 +36,7 @@ class Settings:
     method: str | None
     weight_bounds: tuple[float, float] | None
     seed: int
+    largest_pool: int = pooling.MOST_MEMBERS
 
 
 @dataclass(frozen=True)
@@ -48,30 +48,7 @@ class Outset:
     linear: Design
 
 
-def identify(
-    dataset: Dataset, settings: Settings, runner: Runner, progress: Progress | None
-) -> Model:
-    work = usual_work(sum(map(len, dataset.records)), len(dataset.inputs + dataset.outputs))
-    outset = _outset(dataset, settings, Budget.of(runner, work, progress))
-    if not out_of_reach(outset.selection, outset.linear, settings.wishes, work):
-        return _finished(dataset, settings, outset)
-    # A model has one delay for each input, so the parts may not choose their own.
-    settings = replace(settings, wishes=replace(settings.wishes, delays=outset.linear.delays))
-    slices, models = parts.slices(len(dataset.outputs)), []
-    each = max(work / np.sqrt(len(slices)), LEAST_WORK)
-    for i, outputs in enumerate(slices):
-        told = progress and partial(_part_progress, progress, i, len(slices))
-        budget = Budget.of(runner, each, told, turns=len(slices) - i)
-        part = parts.with_outputs(dataset, outputs)
-        models.append(_finished(part, settings, _outset(part, settings, budget)))
-    return parts.joined(models)
-
-
-def _part_progress(progress: Progress, part: int, count: int, stage: str, done: float) -> None:
-    progress(f"part {part + 1} of {count}: {stage}", (part + done) / count)
-
-
-def _outset(dataset: Dataset, settings: Settings, budget: Budget) -> Outset:
+def begin(dataset: Dataset, settings: Settings, budget: Budget) -> Outset:
     records, rules = dataset.records, Rules(budget.runner.stop, bounds=settings.weight_bounds)
     found = diagnose(records, settings.wishes, rules, budget)
     # The data cannot vouch for a time constant of many times their own length.
@@ -80,7 +57,7 @@ def _outset(dataset: Dataset, settings: Settings, budget: Budget) -> Outset:
     return Outset(found, selection, first_linear(selection, found, settings.wishes))
 
 
-def _finished(dataset: Dataset, settings: Settings, outset: Outset) -> Model:
+def finish(dataset: Dataset, settings: Settings, outset: Outset) -> Model:
     found, selection, budget = outset.found, outset.selection, outset.selection.budget
     u_scaling, y_scaling, records = found.whole.u_scaling, found.whole.y_scaling, dataset.records
     pool, baseline, landscape = _search(outset, settings)
@@ -93,6 +70,8 @@ def _finished(dataset: Dataset, settings: Settings, outset: Outset) -> Model:
     if cut_short := stop():
         cause = "an interrupt" if stop.interrupted else "the time limit"
         notes.append(f"{cause} ended the fit early; this is the best model so far")
+    elif budget.hurried:
+        notes.append("the time limit cut the search short; with more time it may find more")
     training = Training(
         sum(map(len, records)),
         len(records),
@@ -107,7 +86,8 @@ def _finished(dataset: Dataset, settings: Settings, outset: Outset) -> Model:
         landscape.saddles,
     )
     floor = np.maximum(floor, np.mean([member.noise.error for member in members], axis=0))
-    channels = dataset.inputs, dataset.outputs, dataset.dt, design.delays
+    delays = tuple(0 if i in design.idle else d for i, d in enumerate(design.delays))
+    channels = dataset.inputs, dataset.outputs, dataset.dt, settings.wishes.delays or delays
     return Model(members, *channels, u_scaling, y_scaling, floor, linear, training)
 
 
@@ -128,6 +108,7 @@ def _search(outset: Outset, settings: Settings) -> tuple[Pool, Trial, Map]:
     if not trials or budget.runner.stop():
         trials += selection.on_last_block(design)
     most = pooling.affordable_members(trials[0].fit, len(found.whole), budget.left)
+    most = min(most, settings.largest_pool)
     samples, baseline = selection.samples(design), selection.on_last_block(linear)[0]
     several_blocks = len(set(selection.folds)) > 1
     if design.hidden and several_blocks and selection.overfits(design):
@@ -182,9 +163,10 @@ def _members(
     the trial that the first member came from."""
     rules, budget, fits = selection.rules, selection.budget, [t.fit for t in pool.refitted]
     fits, windows = pooling.refit(fits, found.study, found.whole, rules, budget, work)
-    windows = windows.first(ENOUGH)
-    samples = windows.samples(fits[0].design.delays, fits[0].design.idle)
-    fits = [replace(fit, x0=fit.x0[: len(windows.spans)]) for fit in fits]
+    lively = windows.sample(ENOUGH)
+    samples = lively.samples(fits[0].design.delays, fits[0].design.idle)
+    if lively is not windows:  # Without their start states the members are lost, stop or no stop.
+        fits = [restart(fit, samples, replace(rules, stop=bool)) for fit in fits]
     kept = pooling.survivors(fits, samples, 2 * selection.parsimony, pool.share)
     # The first has a held-out error to its name only if it was trained without the last block.
     kept.insert(0, kept.pop(int(np.argmax([pool.refitted[i].block == LAST for i in kept]))))

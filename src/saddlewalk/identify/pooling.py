@@ -111,7 +111,11 @@ def refit(
         samples, moved = windows.samples(design.delays, design.idle), windows.spans != reached.spans
         ratio = len(reached) / len(windows)
         tasks = [partial(_refit, fit, samples, rules, steps, moved, ratio) for fit in fits]
-        fits, reached = budget.run("refitting on all the data", tasks), windows
+        refitted = budget.run("refitting on all the data", tasks)
+        if moved and runner.stop():  # The weights have gained, but the start states may be unset.
+            pairs = zip(fits, refitted, strict=True)
+            return [replace(old, network=new.network) for old, new in pairs], reached
+        fits, reached = refitted, windows
         del samples, tasks  # before the next copy of the data is made
     return fits, reached
 

@@ -4,14 +4,16 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from saddlewalk.arrays import Array, Indices
-from saddlewalk.data.columns import counted, quoted
+from saddlewalk.data.columns import quoted
 from saddlewalk.data.records import Channel, Dataset, Record
 from saddlewalk.errors import DataError
+from saddlewalk.words import counted
 
 FEWEST_SAMPLES = 20
 MOST_CHANNELS = 256
 SPIKE = 4.0  # times the 90th percentile of an output's steps
 MOST_SPIKES = 0.05  # a larger share of spikes is taken for the signal's nature
+LAGS = 30  # within which a jump of an input may explain a spike
 ENOUGH = 2**16  # samples, for a spectrum or a percentile
 
 
@@ -53,18 +55,25 @@ def _spikes(records: tuple[Record, ...], output: int) -> list[Indices]:
     """Per record, the rows that stand far from the median of five, where no input explains it."""
     rows = [np.flatnonzero(~np.isnan(record.y[:, output])) for record in records]
     values = [record.y[known, output] for record, known in zip(records, rows, strict=True)]
-    steps = np.concatenate([np.abs(np.diff(v[:ENOUGH])) for v in values])
+    steps = np.concatenate([np.abs(_some(np.diff(v))) for v in values])
     nothing = [known[:0] for known in rows]
     if not steps.any():
         return nothing
-    spread = np.subtract(*np.percentile(np.concatenate([v[:ENOUGH] for v in values]), [95, 5]))
+    spread = np.subtract(*np.percentile(np.concatenate([_some(v) for v in values]), [95, 5]))
     threshold = max(SPIKE * np.percentile(steps, 90), 0.1 * spread)
     suspects = [_standing_out(v, threshold) for v in values]
     count = sum(map(len, suspects))
-    if not 0 < count <= MOST_SPIKES * len(steps) + 1 or not spread:
+    if not 0 < count <= MOST_SPIKES * sum(map(len, values)) + 1 or not spread:
         return nothing
     found = [known[at] for known, at in zip(rows, suspects, strict=True)]
     return nothing if _follow_inputs(records, found) else found
+
+
+def _some(values: Array) -> Array:
+    """Enough rows for a percentile, from all along the record and in step with no period."""
+    if len(values) <= ENOUGH:
+        return values
+    return values[np.random.default_rng(0).integers(len(values), size=ENOUGH)]
 
 
 def _standing_out(values: Array, threshold: float) -> Indices:
@@ -80,14 +89,14 @@ def _standing_out(values: Array, threshold: float) -> Indices:
     return near[np.abs(values[near] - medians) > threshold * np.where(ends, 10, 1)]
 
 
-def _follow_inputs(records: tuple[Record, ...], rows: list[Indices], lags: int = 30) -> bool:
+def _follow_inputs(records: tuple[Record, ...], rows: list[Indices]) -> bool:
     """Whether most of these rows come one fixed time after a rare jump of an input."""
-    hits = np.zeros((lags, records[0].u.shape[1]))
+    hits = np.zeros((LAGS, records[0].u.shape[1]))
     for record, at in zip(records, rows, strict=True):
         if len(at):
             jumps = np.abs(np.diff(record.u, axis=0, prepend=record.u[:1]))
-            rare = jumps > np.percentile(jumps[:ENOUGH], 90, axis=0)
-            hits += rare[np.maximum(at[:, None] - np.arange(lags), 0)].sum(axis=0)
+            rare = jumps > np.percentile(_some(jumps), 90, axis=0)
+            hits += rare[np.maximum(at[:, None] - np.arange(LAGS), 0)].sum(axis=0)
     count = sum(map(len, rows))
     return bool(count >= 4 and hits.max() > 0.8 * count)
 
@@ -95,15 +104,15 @@ def _follow_inputs(records: tuple[Record, ...], rows: list[Indices], lags: int =
 def excitation_notes(records: tuple[Record, ...], inputs: tuple[Channel, ...]) -> list[str]:
     """A note for each input that moves too little to show how the machine answers it."""
     notes = []
-    longest = max(records, key=len).u[:ENOUGH]
+    first, last = records[0].u[:ENOUGH], records[0].u[-ENOUGH:]
     for i, channel in enumerate(inputs):
         changes = sum(int(np.count_nonzero(np.diff(record.u[:, i]))) for record in records)
         if not changes and len({record.u[0, i] for record in records}) == 1:
             fault = "it is constant, so its effect is unknown"
         elif changes <= 2:
             fault = f"it changes {counted(changes, 'time')}, so other levels and rates are unknown"
-        elif len(records) == 1 and _is_one_sine(longest[:, i]):
-            fault = "it is a single sine, so other frequencies are unknown"
+        elif len(records) == 1 and _is_one_sine(first[:, i]) and _is_one_sine(last[:, i]):
+            fault = "it is a single sine or ramp, so other frequencies are unknown"
         else:
             continue
         notes.append(f"the input {quoted(channel.name)} is poorly excited: {fault}")

@@ -63,7 +63,7 @@ def _subspace_models(design: Design, samples: loss.Samples, scale: float) -> lis
     """One from neighbouring samples, and one from a longer view if the outputs are slow."""
     if design.integrating:
         samples = increments(samples, design.integrating)[0]
-    horizon = max(2 * design.states // design.outputs + 6, design.states // design.outputs + 1)
+    horizon = 2 * design.states // design.outputs + 6
     strides = [1, round(scale / 8)] if scale >= 16 and design.states else [1]
     found = (subspace(samples, horizon, stride) for stride in strides)
     return [f.network(design.states, design.feedthrough) for f in found if f] or [_lags(design)]
@@ -97,7 +97,7 @@ def _integrated(network: Network, design: Design, samples: loss.Samples) -> Netw
 
 def _as_fit(design: Design, network: Network, samples: loss.Samples, rules: Rules) -> Fit:
     s = design.shape
-    decay, ones = np.full(design.group_count, 1e-4 / samples.measured), np.ones(s.outputs)
+    decay, ones = np.full(design.group_count, 1e-4 / max(samples.measured, 1)), np.ones(s.outputs)
     fit = Fit(design, network, np.zeros((0, s.states)), np.ones(s.states), decay, ones, 0.1 * ones)
     fit = _whitened(restart(fit, samples, rules), samples)
     return replace(fit, errors=fit.errors_on(samples, samples.y))
@@ -139,5 +139,7 @@ def grown(linear: Fit, design: Design, measured: int, rng: np.random.Generator) 
     network.m2[:, s.h] = effect * rng.normal(size=(s.y.stop, s.hidden))
     structure = design.structure(linear.step)
     network = structure.network(structure.theta(network))
-    decay = np.full(design.group_count, np.clip(np.nanmean(linear.errors), 1e-8, 1) / measured)
+    decay = np.full(
+        design.group_count, np.clip(np.nanmean(linear.errors), 1e-8, 1) / max(measured, 1)
+    )
     return replace(linear, design=design, network=network, decay=decay, work=0.0)

@@ -37,18 +37,19 @@ class Windows:
 
     @classmethod
     def whole(cls, records: tuple[Record, ...]) -> "Windows":
-        """All samples but any after the last output, which would leave the last block empty."""
+        """From each record's first output to its last: beyond them, a block would be empty."""
         scalings = Scaling.of([r.u for r in records]), Scaling.of([r.y for r in records])
         spans = []
         for i, record in enumerate(records):
             missing = np.asarray(np.isnan(record.y).all(axis=1))
             if not missing.all():
-                spans.append(Window(i, 0, len(record) - int(missing[::-1].argmin())))
+                lead, tail = int(missing.argmin()), int(missing[::-1].argmin())
+                spans.append(Window(i, lead, len(record) - tail))
         return cls(records, *scalings, tuple(spans))
 
     def after(self, skip: int) -> "Windows":
-        """Without the first samples of each window."""
-        spans = (Window(r, a + skip, b) for r, a, b in self.spans if b > a + skip)
+        """Without the first samples of each record."""
+        spans = (Window(r, max(a, skip), b) for r, a, b in self.spans if b > skip)
         return replace(self, spans=tuple(spans))
 
     def __len__(self) -> int:
@@ -81,15 +82,6 @@ class Windows:
     def head(self, share: float) -> "Windows":
         """The first part of each window."""
         spans = (Window(r, a, a + max(round(share * (b - a)), 1)) for r, a, b in self.spans)
-        return replace(self, spans=tuple(spans))
-
-    def first(self, size: int) -> "Windows":
-        """The first `size` samples."""
-        spans = []
-        for record, first, last in self.spans:
-            if size > 0:
-                spans.append(Window(record, first, min(last, first + size)))
-            size -= last - first
         return replace(self, spans=tuple(spans))
 
     def samples(self, delays: tuple[int, ...], idle: tuple[int, ...] = ()) -> Samples:

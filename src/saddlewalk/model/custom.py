@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.data.columns import counted
 from saddlewalk.data.records import Channel, Record
 from saddlewalk.dynamics import custom_passes as passes
 from saddlewalk.dynamics.custom import Dynamics
@@ -14,6 +13,7 @@ from saddlewalk.errors import SaddlewalkError
 from saddlewalk.files import FilePath
 from saddlewalk.model.simulator import Simulator
 from saddlewalk.model.start import StatePrior, most_likely_start
+from saddlewalk.words import counted
 
 MOST_LISTED = 40  # the summary lists no parameters of a model with more
 
@@ -120,7 +120,7 @@ class CustomModel(Simulator):
             for channel, error in zip(fitted.outputs, fitted.rmse, strict=True)
         )
         moves = ", ".join(f"{name} x{count}" for name, count in fitted.moves)
-        minima = f"{fitted.minima} {'minimum' if fitted.minima == 1 else 'minima'}"
+        minima = counted(fitted.minima, "minimum", "minima")
         lines = [
             f"Your model, with {counted(len(fitted.values), 'parameter')} and "
             f"{counted(len(fitted.state_scale), 'state')}, fitted to "

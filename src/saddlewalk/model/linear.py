@@ -1,13 +1,17 @@
 """The linear system that a model is near an operating point."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag, solve_discrete_lyapunov
+from scipy.linalg import block_diag, schur, solve_discrete_lyapunov, solve_sylvester
 
 from saddlewalk.arrays import Array
 
 NEGLIGIBLE = 0.005  # Hankel singular values are dropped while their sum is this share of the first
+LASTING = 1 - 1e-4  # poles beyond this radius would dwarf the others, and are reduced apart
+
+System = tuple[Array, Array, Array]  # A, B and C
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,12 @@ class Linearization:
 
     @property
     def gain(self) -> Array:
-        """The static gain, (outputs, inputs). An integrator makes it inf."""
-        try:
-            return self.response(np.zeros(1))[0].real
-        except np.linalg.LinAlgError:
-            return np.full(self.D.shape, np.inf)
+        """The static gain, (outputs, inputs). It is +-inf where an integrator lies on the way."""
+        sums, (a, b, c) = _split((self.A, self.B, self.C), lambda pole: abs(pole - 1) < 1e-9)
+        rate = sums[2] @ sums[1]
+        rounding = 1e-9 * np.outer(np.linalg.norm(self.C, axis=1), np.linalg.norm(self.B, axis=0))
+        finite = c @ np.linalg.solve(np.eye(len(a)) - a, b) + self.D
+        return np.where(np.abs(rate) > rounding, np.copysign(np.inf, rate), finite)
 
     def response(self, frequency: Array) -> np.ndarray:
         """The frequency response, (frequencies, outputs, inputs), in Hz or else cycles a sample."""
@@ -42,10 +47,32 @@ class Linearization:
         return self.C @ np.linalg.solve(z * np.eye(len(self.A)) - self.A, self.B[None]) + self.D
 
 
-def balanced(
-    a: Array, b: Array, c: Array, order: int | None, most: int
-) -> tuple[Array, Array, Array]:
-    """Balanced truncation (Moore 1981) to `order` states, or to as few as will do, up to `most`."""
+def _split(system: System, first: Callable[[complex], bool]) -> tuple[System, System]:
+    """Two systems whose sum is this one: that of the poles which are `first`, and the rest."""
+    a, b, c = system
+    if not any(map(first, np.linalg.eigvals(a))):
+        return (a[:0, :0], b[:0], c[:, :0]), system
+    t, z, k = schur(a, sort=lambda real, imaginary: first(complex(real, imaginary)))
+    b, c = z.T @ b, c @ z
+    coupling = np.zeros((k, 0))
+    if k < len(a):
+        coupling = solve_sylvester(t[:k, :k], -t[k:, k:], -t[:k, k:])
+    leading = t[:k, :k], b[:k] - coupling @ b[k:], c[:, :k]
+    return leading, (t[k:, k:], b[k:], c[:, k:] + c[:, :k] @ coupling)
+
+
+def reduced(system: System, order: int | None, most: int) -> System:
+    """The system with `order` states, or with as few as will do, up to `most`."""
+    lasting, fading = _split(system, lambda pole: abs(pole) > LASTING)
+    lasting = _balanced(*lasting, None, most if order is None else order)
+    taken = len(lasting[0])
+    fading = _balanced(*fading, None if order is None else order - taken, most - taken)
+    a, b, c = zip(lasting, fading, strict=True)
+    return block_diag(*a), np.vstack(b), np.hstack(c)
+
+
+def _balanced(a: Array, b: Array, c: Array, order: int | None, most: int) -> System:
+    """Balanced truncation (Moore 1981)."""
     if not len(a):
         return a, b, c
     # Gramians exist only for a stable system, so any other is discounted over time.
@@ -55,7 +82,7 @@ def balanced(
     sight = _root(solve_discrete_lyapunov(stable.T, c.T @ c, method="bilinear"))
     left, values, right = np.linalg.svd(sight.T @ reach)
     if order is None:
-        # Near an integrator the first value dwarfs those that shape the response.
+        # Discounted, the outermost pole dwarfs any other that is unstable.
         first = values[0] if stable is a else 1e-4 * values[0]
         order = min(int(np.sum(np.cumsum(values[::-1]) > NEGLIGIBLE * first)), most)
     order = min(order, int(np.sum(values > 1e-12 * values[0])))

@@ -35,9 +35,10 @@ class Member:
         return loss.outputs(self.network, x0, u)
 
     def at_rest(self, u: Array) -> Array:
-        """The state after the input u, (inputs,), has been held for long."""
+        """The state after the input u, (inputs,), has been held for long. Integrators stay put."""
         held = np.tile(u, (self.settling + 1, 1))
-        return loss.trajectory(self.network, self.prior.mean, held)[0][-1, self.network.shape.x]
+        x = loss.trajectory(self.network, self.prior.mean, held)[0][-1, self.network.shape.x]
+        return np.where(self.network.integrators, self.prior.mean, x)
 
     def start(self, u: Array, y: Array) -> Array:
         """The likeliest state at the first row, given the outputs y of the first rows."""
@@ -82,12 +83,12 @@ class Member:
         return BIAS_DRIFT * np.sum(reach @ self.noise.process * reach, axis=1)
 
     def equilibrium(self, u: Array) -> Array:
-        """A state that the input u holds still, or as nearly as one can be; it may be unstable."""
-        x, states = self.at_rest(u), self.network.shape.x
+        """A state that the input u holds still, integrators aside; it may be unstable."""
+        x, states, free = self.at_rest(u), self.network.shape.x, ~self.network.integrators
         for _ in range(20):
             tape = loss.trajectory(self.network, x, np.tile(u, (2, 1)))[0]
             slope = jacobians(self.network, tape)[0, states, states] - np.eye(len(x))
-            step = np.linalg.lstsq(slope, x - tape[1, states], rcond=1e-10)[0]
+            step = np.linalg.lstsq(slope[free], (x - tape[1, states])[free], rcond=1e-10)[0]
             x = x + step / max(1.0, length := float(np.linalg.norm(step)))
             if length < 1e-12:
                 break

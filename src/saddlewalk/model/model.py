@@ -19,7 +19,7 @@ from saddlewalk.dynamics.network import Network, average
 from saddlewalk.dynamics.step import pack
 from saddlewalk.errors import DataError, ExtrapolationWarning, SaddlewalkError, whole_number
 from saddlewalk.files import FilePath
-from saddlewalk.model.linear import Linearization, balanced, behind_delays
+from saddlewalk.model.linear import Linearization, behind_delays, reduced
 from saddlewalk.model.member import Member
 from saddlewalk.model.notebook import as_html
 from saddlewalk.model.scaling import Scaling, delayed
@@ -103,7 +103,7 @@ class Model(Simulator):
         a, b, c = slopes[s.x, s.x], slopes[s.x, s.u], slopes[s.y, s.x]
         if order is not None or len(self.members) > 1:
             most = 2 * max(member.network.shape.states for member in self.members)
-            a, b, c = balanced(a, b, c, order and whole_number(order, "order"), most)
+            a, b, c = reduced((a, b, c), order and whole_number(order, "order"), most)
         d = scale_y * slopes[s.y, s.u] / scale_u
         matrices = behind_delays(a, b / scale_u, scale_y * c, d, self.delays)
         return Linearization(*matrices, held, self.y_scaling.to_physical(y[0]), self.dt)
@@ -136,7 +136,8 @@ class Model(Simulator):
         floor, held = self.band_floor, self.training.held_out
         if self.training.plant == "integrating" and held and held.horizon:
             # The floor was measured on short runs, and a drift goes on growing after them.
-            floor = floor * (1 + np.arange(len(record))[:, None] / held.horizon) ** 2
+            growth = np.arange(len(record))[:, None] / held.horizon
+            floor = floor * (1 + growth * self.members[0].network.drifting) ** 2
         variance = np.maximum(square - mean**2, 0) + floor
         width = NormalDist().inv_cdf(0.5 + level / 2) * np.sqrt(variance)
         return self.y_scaling.to_physical(mean - width), self.y_scaling.to_physical(mean + width)
@@ -146,11 +147,15 @@ class Model(Simulator):
     ) -> list[Score]:
         """`score` for what `dataset` gave."""
         if horizon is None and self.training.plant == "unstable" and self.training.held_out:
-            horizon = max((self.training.held_out.horizon or 0) // 4, 1)
+            horizon = self.training.horizon
         return super().score_dataset(dataset, warmup, horizon)
 
     def _scaled(self, record: Record) -> tuple[Array, Array]:
-        self._warn_outside_range(record.u)
+        for channel, least, most, low, high in outside_range(self, record.u):
+            _warn(
+                f"{quoted(channel.name)} runs from {least:.4g} to {most:.4g}, outside "
+                f"its training range of {low:.4g} to {high:.4g}"
+            )
         u = delayed(self.u_scaling.to_scaled(record.u), self.delays)
         return u, self.y_scaling.to_scaled(record.y)
 
@@ -177,17 +182,6 @@ class Model(Simulator):
             total += y_hat
         return self.y_scaling.to_physical(total / len(self.members))
 
-    def _warn_outside_range(self, u: Array) -> None:
-        seen = zip(self.inputs, u.T, self.u_scaling.low, self.u_scaling.high, strict=True)
-        for channel, values, low, high in seen:
-            least, most, margin = values.min(), values.max(), RANGE_MARGIN * (high - low)
-            outside = least < low - margin or most > high + margin
-            if outside and (channel.name not in self.training.idle_inputs or low == high):
-                _warn(
-                    f"{quoted(channel.name)} runs from {least:.4g} to {most:.4g}, outside "
-                    f"its training range of {low:.4g} to {high:.4g}"
-                )
-
     def _only(self, member: Member, kind: str) -> "Model":
         """A model of one network, with that network's own held-out error."""
         held = self.training.held_out
@@ -197,6 +191,16 @@ class Model(Simulator):
             floor = np.maximum(floor, (np.array(held.model) / self.y_scaling.scale) ** 2)
         training = replace(self.training, held_out=held)
         return replace(self, members=(member,), band_floor=floor, training=training)
+
+
+def outside_range(model: Model, u: Array) -> Iterator[tuple[Channel, float, float, float, float]]:
+    """Each input that matters and leaves its training range, with its range here and there."""
+    seen = zip(model.inputs, u.T, model.u_scaling.low, model.u_scaling.high, strict=True)
+    for channel, values, low, high in seen:
+        least, most = values.min(), values.max()
+        outside = max(low - least, most - high) > RANGE_MARGIN * (high - low)
+        if outside and (channel.name not in model.training.idle_inputs or low == high):
+            yield channel, least, most, low, high
 
 
 def _warn(message: str) -> None:

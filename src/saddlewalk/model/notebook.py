@@ -17,7 +17,8 @@ def as_html(model: "Model") -> str:
         run = f"runs of up to {held.horizon} steps" if held.horizon else "free run"
         rows = [_row("th", [f"Held-out RMSE, {run}", "model", "linear model", "mean"])]
         for channel, *errors in zip(model.outputs, held.model, held.linear, held.mean, strict=True):
-            rows.append(_row("td", [channel.name, *(f"{e:.4g} {channel.unit}" for e in errors)]))
+            cells = [f"{e:.4g} {channel.unit}" if errors[-1] else "not measured" for e in errors]
+            rows.append(_row("td", [channel.name, *cells]))
         parts.append(f"<table>{''.join(rows)}</table>")
     lines = findings(model)
     if more := lines[MOST_FINDINGS:]:

@@ -10,8 +10,8 @@ from saddlewalk.arrays import Array
 TRIED = 3  # typical states that are refined, as the fit may have several minima
 MAX_STEPS = 40
 
-# Start states (tries, states) -> half the weighted squared error (tries,), and if asked its
-# gradient and Gauss-Newton matrix.
+# From start states (tries, states): half the weighted squared error (tries,); and its gradient
+# with its Gauss-Newton matrix.
 Misfit = Callable[[Array], Array]
 Slopes = Callable[[Array], tuple[Array, Array]]
 

@@ -4,13 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from saddlewalk.data.columns import counted, quoted
+from saddlewalk.data.columns import quoted
 from saddlewalk.model.training import HeldOut
+from saddlewalk.words import counted
 
 if TYPE_CHECKING:
     from saddlewalk.model.model import Model
-
-EXPLAINS_NOTHING = 0.9  # a held-out error of this share of the mean's, or more
 
 PLANTS = {
     "integrating": "The plant integrates, so a free run drifts: errors add up and never fade.",
@@ -29,8 +28,8 @@ def describe(model: "Model") -> str:
     lines += findings(model)
     if training.moves:
         moves = ", ".join(f"{name} x{count}" for name, count in training.moves)
-        minima, saddles = len(training.minima), counted(len(training.saddles), "saddle")
-        found = f"{minima} {'minimum' if minima == 1 else 'minima'} and {saddles}"
+        minima = counted(len(training.minima), "minimum", "minima")
+        found = f"{minima} and {counted(len(training.saddles), 'saddle')}"
         lines.append(f"Search: {moves}; {found} in the chosen landscape.")
     return "\n".join(lines)
 
@@ -56,16 +55,10 @@ def findings(model: "Model") -> list[str]:
         lines += [
             f"The inputs explain nothing of {quoted(channel.name)}: "
             "the model is no better than its mean."
-            for channel, error, mean in zip(model.outputs, held.model, held.mean, strict=True)
-            if error >= EXPLAINS_NOTHING * mean > 0
-            or len(training.idle_inputs) == len(model.inputs)
+            for i, channel in enumerate(model.outputs)
+            if held.unexplained(i) or len(training.idle_inputs) == len(model.inputs)
         ]
-    if training.plant in PLANTS:
-        lines.append(PLANTS[training.plant])
-    elif training.memory:
-        lines.append(
-            f"Memory: a disturbance fades to 5% in {_duration(training.memory, model.dt)}."
-        )
+    lines += _stability(model)
     lines += [
         f"{quoted(channel.name)} acts after a delay of {_duration(delay, model.dt)}."
         for channel, delay in zip(model.inputs, model.delays, strict=True)
@@ -74,6 +67,21 @@ def findings(model: "Model") -> list[str]:
     if training.idle_inputs:
         lines.append(f"Idle inputs, left out: {', '.join(map(quoted, training.idle_inputs))}.")
     return lines + [f"Note: {note}." for note in training.notes]
+
+
+def _stability(model: "Model") -> list[str]:
+    plant, memory = model.training.plant, model.training.memory
+    drifting, fades = model.members[0].network.drifting, []
+    if memory:
+        fades = [f"Memory: a disturbance fades to 5% in {_duration(memory, model.dt)}."]
+    if plant == "integrating" and 0 < drifting.sum() < len(drifting):
+        names = ", ".join(quoted(model.outputs[i].name) for i in np.flatnonzero(drifting))
+        return [f"The plant integrates in {names}, where a free run drifts.", *fades]
+    if plant in PLANTS:
+        return [PLANTS[plant]]
+    if memory is None and model.members[0].network.shape.states:
+        return ["A disturbance does not fade within the record, so a long free run may drift."]
+    return fades
 
 
 def _held_out(model: "Model", held: HeldOut) -> list[str]:

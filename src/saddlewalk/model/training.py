@@ -5,6 +5,8 @@ from typing import Literal
 
 Plant = Literal["stable", "integrating", "unstable"]
 
+EXPLAINS_NOTHING = 0.9  # an error of this share of the mean's, or more
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -17,6 +19,10 @@ class HeldOut:
     mean: tuple[float, ...]  # of a constant: the mean of the other samples
     horizon: int | None = None  # the longest run from a fitted start state; None for a free run
     refitted: bool = True  # whether the final weights were then fitted to all samples
+
+    def unexplained(self, output: int) -> bool:
+        """Whether an output was measured on the block, and followed no better than by its mean."""
+        return self.model[output] >= EXPLAINS_NOTHING * self.mean[output] > 0
 
 
 @dataclass(frozen=True)
@@ -51,3 +57,8 @@ class Training:
     moves: tuple[tuple[str, int], ...] = ()  # each move's name, and how often it ran
     minima: tuple[Minimum, ...] = ()
     saddles: tuple[Saddle, ...] = ()
+
+    @property
+    def horizon(self) -> int:
+        """How far ahead to predict where errors never fade: a quarter of the runs of training."""
+        return max(((self.held_out and self.held_out.horizon) or 0) // 4, 1)

@@ -44,6 +44,7 @@ class Cluster:
     stop: Any  # the run's `Stop`, which tasks hold and workers see through an event
     _sent: dict[bytes, Any] = field(default_factory=dict)  # the futures of arrays, by their digest
     _event: str = field(default_factory=lambda: f"saddlewalk-stop-{uuid.uuid4().hex}")
+    _waited: bool = False
 
     def run(self, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
         from distributed import Event, wait
@@ -54,6 +55,14 @@ class Cluster:
                 Event(self._event, self.client).set()
             with self.client.as_current(), suppress(TimeoutError):
                 wait(futures, timeout=POLL)
+            if all(future.done() for future in futures) or self.client.nthreads():
+                continue
+            if self.stop():  # No worker will come in time, and a stopped task is quick.
+                self.client.cancel(futures)
+                return [task() for task in tasks]
+            if not self._waited:
+                warnings.warn("the Dask scheduler has no workers; waiting for one", stacklevel=2)
+                self._waited = True
         return self.client.gather(futures)
 
     def _packed(self, task: Callable[[], Any]) -> tuple[bytes, str, list[Any]]:

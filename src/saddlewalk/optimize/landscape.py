@@ -36,7 +36,6 @@ class Saddle:
 
     x: Array
     value: float
-    curvature: float  # along the unstable direction
     ends: tuple[int, int]
 
 
@@ -77,12 +76,9 @@ class Landscape:
             self._keep_better(key, self.minima.pop(later))
             self._merged[later] = key
 
-    def add_saddle(self, found: Saddle) -> bool:
-        """Whether the saddle is new."""
-        if any(self.same(found.x, self.saddles[i].x) for i in _close(found, self.saddles)):
-            return False
-        self.saddles.append(found)
-        return True
+    def add_saddle(self, found: Saddle) -> None:
+        if not any(self.same(found.x, self.saddles[i].x) for i in _close(found, self.saddles)):
+            self.saddles.append(found)
 
     def resolve(self, key: int) -> int:
         """The key that a minimum has now."""

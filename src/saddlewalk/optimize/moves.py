@@ -199,14 +199,18 @@ def choose_moves(
 
     The paper's method walks until a component is exhausted, then escapes from it or starts anew.
     """
+    require_method(method)
     if method in (None, "default"):
         return [fresh, *others, walk], True
     if method == "multistart":
         return [fresh], True
-    if method == "trajectory":
-        walk.q = walk.q or q
-        return [walk, *(move for move in others if isinstance(move, Escape)), fresh], False
-    raise SaddlewalkError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    walk.q = walk.q or q
+    return [walk, *(move for move in others if isinstance(move, Escape)), fresh], False
+
+
+def require_method(method: str | None) -> None:
+    if method not in (None, *METHODS):
+        raise SaddlewalkError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
 
 
 def _neighbours(landscape: Landscape, key: int) -> tuple[list[int], Array]:

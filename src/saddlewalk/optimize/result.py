@@ -15,6 +15,7 @@ from saddlewalk.optimize.landscape import Minimum
 from saddlewalk.optimize.scaled import ScaledProblem
 from saddlewalk.optimize.search import Outcome, Search
 from saddlewalk.optimize.work import Halt, Meter
+from saddlewalk.words import counted
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,6 @@ def _verdict(state: Search, result: OptimizeResult) -> tuple[int, str]:
         if state.outcome is not Outcome.DRIED_UP and best.ending is Ending.STOPPED:
             return 1, f"The best point is not yet a minimum: {why}."
         return 4, "The objective was still falling at the best point; it may have no lower bound."
-    minima = "1 minimum" if len(result.minima) == 1 else f"{len(result.minima)} minima"
-    saddles = "1 saddle" if len(result.saddles) == 1 else f"{len(result.saddles)} saddles"
+    minima = counted(len(result.minima), "minimum", "minima")
+    saddles = counted(len(result.saddles), "saddle")
     return 0, f"Found {minima} and {saddles}; {why}. There may be others."

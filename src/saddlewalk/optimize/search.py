@@ -61,7 +61,6 @@ class Account:
 
     attempts: int = 0
     work: float = 0.0
-    minima: int = 0
     walks: int = 0
     saddles: int = 0  # walks that ended on a verified saddle, new or not
     credit: float = 0.0
@@ -79,7 +78,6 @@ class Search:
     work: float = 0.0
     calls: Counter[str] = field(default_factory=Counter)
     attempts: int = 0
-    rounds: int = 0
     history: list[tuple[float, float]] = field(default_factory=list)  # work and best value
     least_violation: tuple[float, Array] | None = None
     outcome: Outcome | None = None
@@ -146,7 +144,6 @@ class Search:
         account = self.accounts[name]
         account.attempts += 1
         account.work += findings.work
-        account.minima += new
         account.walks += findings.walks
         account.saddles += len(findings.passes)
         fade = MEMORY ** min(gain, 1.0)
@@ -176,9 +173,9 @@ class Search:
             return end if isinstance(end, int) else keys[id(end)]
 
         for top, a, b in findings.passes:
-            if a is not None and b is not None and top.curvature is not None:
+            if a is not None and b is not None:
                 ends = key_of(a), key_of(b)
-                self.landscape.add_saddle(Saddle(top.x, top.value, top.curvature, ends))
+                self.landscape.add_saddle(Saddle(top.x, top.value, ends))
         return count
 
     def _revise(self, key: int, checked: Minimum) -> bool:
@@ -242,7 +239,6 @@ def search(
         for (name, _), findings in zip(chosen, results, strict=True):
             state.merge(name, findings)
             runner.stop.interrupted |= findings.interrupted
-        state.rounds += 1
         if runner.stop():
             state.outcome = Outcome.INTERRUPTED if runner.stop.interrupted else Outcome.TIME
         elif all(findings.refused for findings in results):

@@ -180,11 +180,9 @@ def is_linear(model: Model) -> bool:
 
 
 def usual_horizon(model: Model) -> int | None:
-    """How far ahead to predict where errors never fade: a quarter of the runs of training."""
-    if model.training.plant == "stable":
-        return None
-    runs = model.training.held_out.horizon if model.training.held_out else None
-    return int(np.clip((runs or 0) // 4, 1, LONGEST_HORIZON))
+    """None for a free run. An unstable plant is judged at the horizon at which it is scored."""
+    horizon, plant = model.training.horizon, model.training.plant
+    return {"unstable": horizon, "integrating": min(horizon, LONGEST_HORIZON)}.get(plant)
 
 
 @contextmanager

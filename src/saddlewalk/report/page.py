@@ -7,7 +7,6 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from saddlewalk.data.columns import counted
 from saddlewalk.files import FilePath, write_text
 from saddlewalk.model import summary
 from saddlewalk.model.model import Model
@@ -16,6 +15,7 @@ from saddlewalk.report import error_plots, response_plots, search_plot, time_plo
 from saddlewalk.report.canvas import as_image
 from saddlewalk.report.comparison import Comparison
 from saddlewalk.report.landscape import plot_disconnectivity
+from saddlewalk.words import counted
 
 MARK = '<meta name="generator" content="saddlewalk report">'
 MOST_ROWS, MOST_POLES, MOST_NOTES = 60, 8, 12

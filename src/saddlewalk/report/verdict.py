@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from saddlewalk.data.columns import counted
-from saddlewalk.model.model import RANGE_MARGIN
-from saddlewalk.model.summary import EXPLAINS_NOTHING
+from saddlewalk.model.model import RANGE_MARGIN, outside_range
+from saddlewalk.model.training import EXPLAINS_NOTHING
 from saddlewalk.report.comparison import Comparison, Outcome, is_linear
+from saddlewalk.words import counted
 
 Tone = Literal["good", "note", "caution", "bad"]
 ALARMING = ("caution", "bad")
@@ -98,15 +98,13 @@ def _data(comparison: Comparison) -> Iterator[Finding]:
 
 
 def _held_out(comparison: Comparison) -> Iterator[Finding]:
-    model = comparison.model
-    if held := model.training.held_out:
-        errors = zip(model.outputs, held.model, held.mean, strict=True)
-        if names := [c.name for c, error, mean in errors if error >= EXPLAINS_NOTHING * mean]:
-            yield Finding(
-                "bad",
-                f"On samples held out during the fit, the inputs explained next to nothing of "
-                f"{_names(names)}: the model was little or no better than the mean.",
-            )
+    model, held = comparison.model, comparison.model.training.held_out
+    if names := [c.name for i, c in enumerate(model.outputs) if held and held.unexplained(i)]:
+        yield Finding(
+            "bad",
+            f"On samples held out during the fit, the inputs explained next to nothing of "
+            f"{_names(names)}: the model was little or no better than the mean.",
+        )
 
 
 def _rival(comparison: Comparison) -> Iterator[Finding]:
@@ -139,12 +137,9 @@ def _rival(comparison: Comparison) -> Iterator[Finding]:
 
 def _range(comparison: Comparison) -> Iterator[Finding]:
     model, outside = comparison.model, []
-    seen = zip(model.inputs, comparison.u.T, model.u_scaling.low, model.u_scaling.high, strict=True)
-    for channel, values, low, high in seen:
-        beyond = max(low - values.min(), values.max() - high) > RANGE_MARGIN * (high - low)
-        if beyond and (channel.name not in model.training.idle_inputs or low == high):
-            span = f"from {values.min():.4g} to {quantity(values.max(), channel.unit)}"
-            outside.append(f"“{channel.name}” runs {span} (training: {low:.4g} to {high:.4g})")
+    for channel, least, most, low, high in outside_range(model, comparison.u):
+        span = f"from {least:.4g} to {quantity(most, channel.unit)}"
+        outside.append(f"“{channel.name}” runs {span} (training: {low:.4g} to {high:.4g})")
     if outside:
         more = f"; and {len(outside) - MOST_NAMED} more" if len(outside) > MOST_NAMED else ""
         cases = "; ".join(outside[:MOST_NAMED]) + more
