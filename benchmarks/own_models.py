@@ -4,7 +4,7 @@
     python benchmarks/own_models.py tanks --data FOLDER
     python benchmarks/own_models.py gru
 
-Only `gru` is timed, and needs a quiet machine. It takes about three minutes.
+Only `gru` is timed, and needs a quiet machine. It takes about five minutes.
 """
 
 import argparse
@@ -25,7 +25,7 @@ import bouc_wen_parameters
 import gru
 import tanks
 
-RATES = (3e-3, 1e-2, 3e-2)
+RATES = (3e-3, 1e-2, 3e-2, 1e-1)
 BATCH = 8  # records in one of Adam's steps
 
 
@@ -130,8 +130,10 @@ def main():
     part.add_argument("--seeds", type=int, default=3)
     part.set_defaults(run=run_tanks)
     part = parts.add_parser("gru")
-    part.add_argument("--units", type=int, nargs="+", default=[4, 8, 48])
-    part.add_argument("--seconds", type=float, nargs="+", default=[6, 8, 16], help="for each size")
+    part.add_argument("--units", type=int, nargs="+", default=[4, 8, 16, 48])
+    part.add_argument(
+        "--seconds", type=float, nargs="+", default=[6, 8, 12, 16], help="for each size"
+    )
     part.add_argument("--records", type=int, default=32)
     part.set_defaults(run=run_gru)
     options = parser.parse_args()

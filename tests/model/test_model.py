@@ -4,9 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from export_cases import integrating
 from hypothesis import given
 from hypothesis import strategies as st
-from export_cases import integrating
 from models import random_inputs, random_model
 
 import saddlewalk as sw
