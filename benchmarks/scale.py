@@ -77,6 +77,7 @@ def lateness(name, after, by_signal):
     rng = np.random.default_rng(0)
     us, ys = map(list, zip(*(log(samples, channels, rng) for _ in range(records)), strict=True))
     compile_kernel()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would ignore it.
     alarm = threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT))
     began = time.perf_counter()
     if by_signal:

@@ -45,7 +45,8 @@ def identify(
     for i, part in enumerate(parts):
         label = f"part {i + 1} of {len(parts)}"
         told = progress and partial(_tell, progress, label, shares[i], shares[i + 1])
-        budget = Budget.of(runner, each, told, turns=len(parts) - i)
+        # After a stop each part still needs its linear model, and gets it from a short study.
+        budget = Budget.of(runner, LEAST_WORK if runner.stop() else each, told, len(parts) - i)
         models.append(finish(part, settings, begin(part, settings, budget)))
     return joined(models)
 
