@@ -168,9 +168,13 @@ def _members(
     if lively is not windows:  # Without their start states the members are lost, stop or no stop.
         fits = [restart(fit, samples, replace(rules, stop=bool)) for fit in fits]
     kept = pooling.survivors(fits, samples, 2 * selection.parsimony, pool.share)
+    tasks = [partial(member_of, fits[i], samples, rules.stable) for i in kept]
+    members, memories = zip(*budget.runner.run(tasks), strict=True)
+    # An integrator never forgets, so what is measured of its memory means nothing.
+    fades = found.verdict.plant == "stable"
+    order = pooling.forgetful(list(memories)) if fades else list(range(len(kept)))
     # The first has a held-out error to its name only if it was trained without the last block.
-    kept.insert(0, kept.pop(int(np.argmax([pool.refitted[i].block == LAST for i in kept]))))
-    made = budget.runner.run([partial(member_of, fits[i], samples, rules.stable) for i in kept])
-    memory = float(np.median([steps for _, steps in made]))
-    members = tuple(member for member, _ in made)
-    return members, memory if np.isfinite(memory) else None, pool.refitted[kept[0]]
+    trials = [pool.refitted[i] for i in kept]
+    order.insert(0, order.pop(int(np.argmax([trials[i].block == LAST for i in order]))))
+    memory = float(np.median([memories[i] for i in order]))
+    return tuple(members[i] for i in order), memory if memory < np.inf else None, trials[order[0]]

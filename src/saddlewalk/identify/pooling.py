@@ -20,6 +20,8 @@ USUAL_STEPS, MOST_STEPS = 60, 150  # of a member's training on all the data
 SIGNIFICANT, MOST_EXCESS = 2.0, 0.5
 SMALL_POOL, PREMIUM = 8, 0.25  # members, and log error
 WEAKER, STRONGER = 0.1, 1.15
+FAILED = 4.0  # times the best held-out error
+LINGERS = 10.0  # times the members' median memory
 DISAGREES = 3.0  # times the members' median distance from their median
 
 
@@ -32,6 +34,9 @@ def ranked(trials: list[Trial], most: int) -> list[Trial]:
 def choose(trials: list[Trial], linear: Fit, samples: loss.Samples, most: int) -> list[Trial]:
     """The largest pool of the best trials whose held-out error is as good as any, within chance."""
     trials = ranked(trials, 2 * most)
+    # Failures may be many and alike, and must not outvote the networks that work.
+    failed = log_error(trials[0].held_out) + np.log(FAILED)
+    trials = [trial for trial in trials if log_error(trial.held_out) <= failed]
     # Two networks cannot outvote each other, so the linear model then has a voice.
     voters = [trial.fit for trial in trials] + [linear] * (len(trials) == 2)
     near = agreeing(voters, samples)
@@ -138,3 +143,9 @@ def survivors(fits: list[Fit], samples: loss.Samples, slack: float, share: float
     errors = np.array([log_error(fit.errors) for fit in fits])
     good = np.flatnonzero(errors <= np.sort(errors)[(len(errors) - 1) // 2] + slack)
     return good[agreeing([fits[i] for i in good], samples, share)].tolist()
+
+
+def forgetful(memories: list[float]) -> list[int]:
+    """The members without a spare, slow state, which a few first samples would set badly."""
+    longest = LINGERS * max(float(np.median(memories)), 1.0)
+    return [i for i, memory in enumerate(memories) if memory <= longest]
