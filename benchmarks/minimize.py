@@ -188,6 +188,8 @@ def race(specs, seeds, names):
     for name in names[1:]:
         theirs = np.array(medians[name])
         both = np.isfinite(ours[:, 0] + theirs[:, 0])
+        if not both.any():
+            continue
         costs = [
             np.column_stack([t[:, 0], t[:, 0] + t[:, 1], t[:, 2]])
             for t in (ours[both], theirs[both])
