@@ -14,7 +14,7 @@ LONGEST = 300
 SIGNIFICANT = 16.0  # a likelihood-ratio statistic: four standard deviations
 
 
-def first_effects(samples: Samples, stopped: Callable[[], bool] = bool) -> list[int | None]:
+def first_effects(samples: Samples, stopped: Callable[[], bool]) -> list[int | None]:
     """Per input, the lag of its first significant effect; None if it has none.
 
     Each output is regressed on its own past and on a few lags of each input. Those lags slide to

@@ -38,8 +38,8 @@ def diagnose(
     outputs, none = records[0].y.shape[1], (0,) * records[0].u.shape[1]
     idle = tuple(np.flatnonzero(whole.u_scaling.low == whole.u_scaling.high).tolist())
     usual = np.clip(STUDY * budget.total / FULL_STUDY_WORK / np.sqrt(outputs), GLANCE, STUDY)
-    seen = _lent(whole, GLANCE).head(LAST[0])
-    effects = first_effects(seen.samples(none), rules.stop)
+    slowness = _slowness(whole)
+    seen, effects = _glance(whole, slowness, rules.stop)
     delays = wishes.delays or _dead_times(effects)
     base = Design(0, 0, outputs, wishes.feedthrough is not False, wishes.delays or none, idle)
 
@@ -56,18 +56,29 @@ def diagnose(
     # An integrator's free runs outlast the runs that it trains on, so it gets more decay.
     base = replace(base, integrating=verdict.integrating, caution=int(bool(verdict.integrating)))
     responsive = any(lag is not None for lag in effects)
-    return Diagnosis(base, delays, responsive, verdict, whole, _lent(whole, usual))
+    return Diagnosis(base, delays, responsive, verdict, whole, _lent(whole, slowness, usual))
 
 
 def detected_delays(records: tuple[Record, ...], stopped: Callable[[], bool]) -> tuple[int, ...]:
     """The `delays` of a diagnosis, without the rest of it."""
-    seen = _lent(Windows.whole(records), GLANCE).head(LAST[0])
-    return _dead_times(first_effects(seen.samples((0,) * records[0].u.shape[1]), stopped))
+    whole = Windows.whole(records)
+    return _dead_times(_glance(whole, _slowness(whole), stopped)[1])
 
 
-def _lent(whole: Windows, least: float) -> Windows:
+def _slowness(whole: Windows) -> float:
+    return correlation_time(whole.y_scaling.to_scaled(max(whole.records, key=len).y))
+
+
+def _glance(
+    whole: Windows, slowness: float, stopped: Callable[[], bool]
+) -> tuple[Windows, list[int | None]]:
+    """The windows that the diagnosis looks at, and each input's first effect in them."""
+    seen = _lent(whole, slowness, GLANCE).head(LAST[0])
+    return seen, first_effects(seen.samples((0,) * whole.records[0].u.shape[1]), stopped)
+
+
+def _lent(whole: Windows, slowness: float, least: float) -> Windows:
     """So many samples, or more if the outputs are slow."""
-    slowness = correlation_time(whole.y_scaling.to_scaled(max(whole.records, key=len).y))
     return whole.sample(int(np.clip(50 * slowness, least, MOST_STUDY)))
 
 

@@ -39,8 +39,8 @@ def identify(
 
     parts, models = divided(dataset), []
     each = max(work / np.sqrt(len(parts)), LEAST_WORK)
-    wishes = replace(wishes, delays=wishes.delays or _delays(dataset, settings, runner, each))
-    settings = replace(settings, wishes=wishes, largest_pool=MOST_MEMBERS)
+    delays = wishes.delays or _delays(dataset, parts, settings, runner, each)
+    settings = replace(settings, wishes=replace(wishes, delays=delays), largest_pool=MOST_MEMBERS)
     shares = np.linspace(min(whole.used, 1.0), 1, len(parts) + 1).tolist()
     for i, part in enumerate(parts):
         label = f"part {i + 1} of {len(parts)}"
@@ -69,14 +69,19 @@ def _within_reach(linear: Design, samples: int, wishes: Wishes, budget: Budget) 
     return TYPICAL_STEPS * step_cost(design.shape, design.weights, samples) <= REACH * budget.total
 
 
-def _delays(dataset: Dataset, settings: Settings, runner: Runner, work: float) -> tuple[int, ...]:
+def _delays(
+    dataset: Dataset, parts: list[Dataset], settings: Settings, runner: Runner, work: float
+) -> tuple[int, ...]:
     """A model has one delay an input: until any output answers it, if some part bears that out."""
-    detected, parts = detected_delays(dataset.records, runner.stop), divided(dataset)
+    detected = detected_delays(dataset.records, runner.stop)
+    if not any(detected):
+        return detected
     borne_out = np.zeros(len(detected), dtype=int)
-    for part in parts if any(detected) else []:
-        if not runner.stop():
-            own = begin(part, settings, Budget.of(runner, work, None, turns=len(parts)))
-            borne_out = np.maximum(borne_out, own.linear.delays)
+    for part in parts:
+        if runner.stop():
+            break
+        own = begin(part, settings, Budget.of(runner, work, None, turns=len(parts)))
+        borne_out = np.maximum(borne_out, own.linear.delays)
     return tuple(np.minimum(detected, borne_out).tolist())
 
 
