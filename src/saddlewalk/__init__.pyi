@@ -1,7 +1,6 @@
 from . import export as export
 from . import report as report
 from .data import systems as systems
-from .data.reading import read as read
 from .dynamics.custom import Dynamics as Dynamics
 from .dynamics.custom import rk4 as rk4
 from .errors import DataError as DataError
@@ -9,6 +8,7 @@ from .errors import ExtrapolationWarning as ExtrapolationWarning
 from .errors import ModelFileError as ModelFileError
 from .errors import SaddlewalkError as SaddlewalkError
 from .identify.fit import fit as fit
+from .io.reading import read as read
 from .model.model import Model as Model
 from .model.storage import load as load
 from .optimize.minimize import minimize as minimize

@@ -49,7 +49,7 @@ def _clock(table: "pd.DataFrame") -> tuple[str, tuple[str, ...]]:
 def _columns(table: "pd.DataFrame") -> list[str]:
     from rich.cells import cell_len
 
-    from saddlewalk.data.summary import summarise
+    from saddlewalk.io.summary import summarise
 
     rows = [["#", "name", "unit", "min", "max", "missing", "remarks"]]
     for place, column in enumerate(summarise(table), 1):

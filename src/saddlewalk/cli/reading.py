@@ -60,7 +60,7 @@ def read_table(
     time_unit: str | None = None,
 ) -> "pd.DataFrame":
     """`saddlewalk.read`, imported only when a command runs."""
-    from saddlewalk.data.reading import read
+    from saddlewalk.io.reading import read
 
     return read(
         path, decimal=decimal, day_first=day_first, sheet=sheet, time=time, time_unit=time_unit

@@ -1,4 +1,4 @@
-"""Records, the files that hold them, and simulated systems."""
+"""Records, their clocks and units, and simulated systems."""
 
 import lazy_loader
 

@@ -24,11 +24,6 @@ _CLOCK = re.compile(
     rf"(({_QUALIFIER}|date) ?)?({_TIME}|elapsed|epoch|uptime|czas|时间|時間|время)"
     rf"( ?(stamp|{_QUALIFIER}))?|t ?out|x axis|x value|seconds|secs?|millis|micros|minutes|hours"
 )
-_HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9}
-_PERIOD = re.compile(
-    r"dt|ts|tsample|delta[xt]|x?inc(rement)?|tinterval|timestep|sampl(e|ing)(time|period|interval)"
-)
-_RATE = re.compile(r"fs|(sampl(e|ing)|scan)(rate|freq(uency)?)|abtastrate")
 
 
 def split_unit(label: str) -> tuple[str, str]:
@@ -46,14 +41,14 @@ def split_unit(label: str) -> tuple[str, str]:
     return name, unit
 
 
-def _words(name: str) -> list[str]:
+def name_words(name: str) -> list[str]:
     """'TimeUS' and 'time_us' as ['time', 'us']."""
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
 def time_rank(name: str, unit: str) -> int:
     """2 if this is the name of a clock, 1 if it may be one, and 0 if not."""
-    words = _words(name)
+    words = name_words(name)
     if len(words) > 1 and words[-1] in SECONDS:
         unit = unit or words[-1]
         words = words[: -2 if words[-2] == "in" else -1]
@@ -67,7 +62,7 @@ def time_rank(name: str, unit: str) -> int:
 
 def stated_seconds(name: str, unit: str) -> float | None:
     """The length of a clock's unit, if its unit or the end of its name gives it."""
-    return SECONDS.get(unit.casefold()) or SECONDS.get("".join(_words(name)[-1:]))
+    return SECONDS.get(unit.casefold()) or SECONDS.get("".join(name_words(name)[-1:]))
 
 
 def seconds_per_unit(name: str, unit: str, time: Array) -> float:
@@ -83,23 +78,4 @@ def seconds_per_unit(name: str, unit: str, time: Array) -> float:
             return scale
     # Autopilots count microseconds since boot under this name.
     is_unix = 9e8 < head[0] < 4e9 and step % 60 == 0
-    return 1e-6 if _words(name) == ["timestamp"] and step > 1000 and not is_unix else 1.0
-
-
-def stated_dt(label: str, value: float, unit: str = "") -> float | None:
-    """The sample time in seconds, if `label` names a setting that gives it."""
-    name, own = split_unit(label.strip())
-    words, unit = _words(name), own or unit
-    if len(words) > 1 and (words[-1] in SECONDS or words[-1] in _HERTZ):
-        unit = words.pop()
-    name = "".join(words)
-    if not 0 < value < np.inf:
-        return None
-    if _PERIOD.fullmatch(name):
-        return value * SECONDS.get(unit.casefold(), 1.0)
-    if _RATE.fullmatch(name):
-        if unit.casefold() in SECONDS:  # "Sample rate: 10 ms"
-            return value * SECONDS[unit.casefold()]
-        hertz = _HERTZ.get(re.sub(r"sa?/s|sps", "hz", unit.casefold()), 1.0)
-        return 1 / (value * (1e-3 if unit == "mHz" else hertz))
-    return None
+    return 1e-6 if name_words(name) == ["timestamp"] and step > 1000 and not is_unix else 1.0

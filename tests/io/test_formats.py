@@ -10,7 +10,8 @@ import scipy.io
 from numpy.testing import assert_array_equal
 
 import saddlewalk as sw
-from saddlewalk.data import reading, variables
+from saddlewalk.io import reading
+from saddlewalk.io.formats import variables
 
 T = np.arange(20) * 0.5
 U, Y = np.random.default_rng(0).normal(size=(2, 20))

@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from saddlewalk.data.columns import Column, RawTable, find, listing
-from saddlewalk.data.timenames import split_unit, stated_dt
+from saddlewalk.data.columns import find, listing
+from saddlewalk.data.timenames import split_unit
 from saddlewalk.errors import DataError
+from saddlewalk.io.raw import Column, RawTable
+from saddlewalk.io.settings import stated_dt
 
 MOST_VALUES = 2_000_000_000  # 16 GB of numbers
 _DATA_FIELDS = ("values", "data", "data_")

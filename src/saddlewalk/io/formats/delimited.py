@@ -13,11 +13,11 @@ import charset_normalizer
 import pyarrow as pa
 import pyarrow.csv
 
-from saddlewalk.data.body import Batch, as_batch, read_body
-from saddlewalk.data.cells import Kind, kind
-from saddlewalk.data.columns import RawTable
-from saddlewalk.data.layout import COMMENT, SAMPLE_ROWS, Row, find_block, read_header
 from saddlewalk.errors import DataError
+from saddlewalk.io.raw import RawTable
+from saddlewalk.io.text.body import Batch, as_batch, read_body
+from saddlewalk.io.text.cells import Kind, kind
+from saddlewalk.io.text.layout import COMMENT, SAMPLE_ROWS, Row, find_block, read_header
 
 BATCH_CHARACTERS = 1 << 22
 SPACES = " "  # as a separator: any run of blanks

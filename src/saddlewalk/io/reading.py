@@ -4,9 +4,9 @@ import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from saddlewalk.data.columns import RawTable
 from saddlewalk.errors import DataError
 from saddlewalk.files import FilePath
+from saddlewalk.io.raw import RawTable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,7 +37,7 @@ def read(
     - `time`: the clock's column, by name or from 1, or "none".
     - `time_unit`: its unit: "ns", "us", "ms", "s", "min", "h" or "d".
     """
-    from saddlewalk.data.table import as_table
+    from saddlewalk.io.table.assembly import as_table
 
     if decimal not in (None, ".", ","):
         raise DataError(f"the decimal mark must be '.' or ',', not {decimal!r}")
@@ -62,7 +62,7 @@ def _columns(path: Path, sheet: str | int | None, decimal: str | None) -> RawTab
     if head.startswith((b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")):
         raise DataError("it is compressed; unpack it first")
     if not is_matlab and not head.startswith((b"PK\3\4", b"PAR1", b"\x93NUMPY", b"\xd0\xcf\x11")):
-        from saddlewalk.data.text import read_text
+        from saddlewalk.io.formats.delimited import read_text
 
         return read_text(path, decimal)
     try:
@@ -77,7 +77,7 @@ def _columns(path: Path, sheet: str | int | None, decimal: str | None) -> RawTab
 def _binary(
     path: Path, head: bytes, is_matlab: bool, sheet: str | int | None, decimal: str | None
 ) -> RawTable:
-    from saddlewalk.data import variables, workbook
+    from saddlewalk.io.formats import variables, workbook
 
     if is_matlab:
         return variables.read_matlab(path, sheet)

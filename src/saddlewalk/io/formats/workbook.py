@@ -7,10 +7,11 @@ from pathlib import Path
 
 import python_calamine
 
-from saddlewalk.data.body import as_batch, read_body
-from saddlewalk.data.columns import RawTable, find, listing
-from saddlewalk.data.layout import SAMPLE_ROWS, find_block, read_header
+from saddlewalk.data.columns import find, listing
 from saddlewalk.errors import DataError
+from saddlewalk.io.raw import RawTable
+from saddlewalk.io.text.body import as_batch, read_body
+from saddlewalk.io.text.layout import SAMPLE_ROWS, find_block, read_header
 
 MOST_CELLS = 100_000_000  # in the rectangle that a sheet spans, all of which is held in memory
 _BATCH_ROWS = 50_000

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from saddlewalk.arrays import Array
-from saddlewalk.data.columns import Column, find
+from saddlewalk.data.columns import find
 from saddlewalk.data.timenames import SECONDS, seconds_per_unit, stated_seconds, time_rank
 from saddlewalk.errors import DataError
+from saddlewalk.io.raw import Column
 
 SECONDS_INDEX = "time in s"
 COUNTER_INDEX = "sample number"

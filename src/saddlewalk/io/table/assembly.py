@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from saddlewalk.data.clock import read_clock
-from saddlewalk.data.columns import Column, RawTable
-from saddlewalk.data.layout import settings_dt
 from saddlewalk.data.signals import index_clock
-from saddlewalk.data.stamps import read_stamps
-from saddlewalk.data.timeaxis import find_time
-from saddlewalk.data.timenames import stated_dt, time_rank
+from saddlewalk.data.timenames import time_rank
 from saddlewalk.errors import DataError
+from saddlewalk.io.raw import Column, RawTable
+from saddlewalk.io.settings import settings_dt, stated_dt
+from saddlewalk.io.table.stamps import read_stamps
+from saddlewalk.io.table.timeaxis import find_time
 from saddlewalk.words import counted
 
 # What loggers, and instruments that speak SCPI, write for "no value".

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from saddlewalk.data.cells import Kind, is_unit, kind, tidy, to_number
-from saddlewalk.data.timenames import split_unit, stated_dt, time_rank
+from saddlewalk.data.timenames import split_unit, time_rank
 from saddlewalk.errors import DataError
+from saddlewalk.io.settings import settings_dt
+from saddlewalk.io.text.cells import Kind, is_unit, kind, tidy
 
 Row = Sequence[str]
 SAMPLE_ROWS = 600  # The layout is read from this many rows at the top.
@@ -193,20 +194,3 @@ def _names_and_units(table: list[list[str]], values: list[int]) -> tuple[list[st
         or next((row[c] for row in others if row is not units and kind(row[c]) == Kind.TEXT), "")
         for c, name in enumerate(names)
     ], units
-
-
-def settings_dt(rows: Sequence[Row]) -> float | None:
-    """A sample time or rate among settings: beside its label, or under it."""
-    for row, below in zip(rows, [*rows[1:], []], strict=False):
-        line = " ".join(cell for cell in row if cell)
-        beside = re.findall(
-            r"([^\W\d][\w .\[\]()/]*?)[\s:=]+(\d[\d.,]*(?:[eE][-+]?\d+)?) ?([^\s\d,;]*)", line
-        )
-        under = [(label, cell, "") for label, cell in zip(row, below, strict=False)]
-        for label, text, unit in beside + under:
-            value = (
-                to_number(text.rstrip(","), ".") if "," not in text[:-1] else to_number(text, ",")
-            )
-            if value and (dt := stated_dt(label, value, unit)):
-                return dt
-    return None

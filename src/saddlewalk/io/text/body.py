@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from saddlewalk.arrays import Mask
-from saddlewalk.data.cells import MISSING, Kind, kind, tidy
-from saddlewalk.data.columns import Column, RawTable
-from saddlewalk.data.layout import COMMENT, Block, Header, Row
-from saddlewalk.data.numerals import any_numbers, decimal_marks, matching, plain_numbers, settle
 from saddlewalk.data.timenames import split_unit
 from saddlewalk.errors import DataError
+from saddlewalk.io.raw import Column, RawTable
+from saddlewalk.io.text.cells import MISSING, Kind, kind, tidy
+from saddlewalk.io.text.layout import COMMENT, Block, Header, Row
+from saddlewalk.io.text.numerals import any_numbers, decimal_marks, matching, plain_numbers, settle
 from saddlewalk.words import counted
 
 Batch = list[pa.StringArray]  # one array of cells for each column

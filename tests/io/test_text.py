@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import saddlewalk as sw
-from saddlewalk.data import text
 from saddlewalk.data.dataset import as_dataset
-from saddlewalk.data.table import PLACEHOLDERS
+from saddlewalk.io.formats import delimited
+from saddlewalk.io.table.assembly import PLACEHOLDERS
 
 NAN = np.nan
 U = [-1.5, 0.25, 3.0, -0.75, 2.5, 1.0, 0.5, -2.25]
@@ -280,7 +280,7 @@ def test_refusals_name_the_cause(read, content, message):
 
 
 def test_batches_join_up(read, monkeypatch):
-    monkeypatch.setattr(text, "BATCH_CHARACTERS", 500)
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 500)
     # The decimal mark and the sparse column show only far down the file.
     cells = [f"{k};{k if k < 900 else f'{k},5'};{'' if k < 800 else k}\n" for k in range(1000)]
     table = read("t;u;y\n" + "".join(cells) + "End\n")

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from saddlewalk.arrays import Array
-from saddlewalk.data.cells import TIME_OF_DAY, Kind, kind
-from saddlewalk.data.columns import Column
-from saddlewalk.data.numerals import spread
 from saddlewalk.errors import DataError
+from saddlewalk.io.raw import Column
+from saddlewalk.io.text.cells import TIME_OF_DAY, Kind, kind
+from saddlewalk.io.text.numerals import spread
 
 DAY = 86400.0
 _PARTS = rf"^(?P<date>.*?)[ T_,:-]*?(?:{TIME_OF_DAY})?$"

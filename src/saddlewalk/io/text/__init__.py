@@ -1,0 +1,1 @@
+"""Rows of cells to named columns: what text files and workbooks share."""
