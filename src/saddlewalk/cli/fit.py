@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from saddlewalk.cli import common
-from saddlewalk.cli.reading import DayFirst, Decimal, Sheet, Time, TimeUnit, read_table
+from saddlewalk.cli.reading import DayFirst, Decimal, Encoding, Sheet, Time, TimeUnit, read_table
 from saddlewalk.cli.report import page_title, require_page, write_page
 from saddlewalk.cli.score import score_table
 from saddlewalk.errors import DataError, SaddlewalkError
@@ -67,6 +67,7 @@ def fit(
     sheet: Sheet = None,
     time: Time = None,
     time_unit: TimeUnit = None,
+    encoding: Encoding = None,
 ) -> None:
     """Fit a model to one or more logs. Whatever is not given is chosen from the data."""
     import saddlewalk as sw
@@ -81,7 +82,7 @@ def fit(
     require_writable(out)
     require_page(report, out, [*files, *(test or [])])
     tables, tests = (
-        [read_table(path, decimal, day_first, sheet, time, time_unit) for path in paths]
+        [read_table(path, decimal, day_first, sheet, time, time_unit, encoding) for path in paths]
         for paths in (files, test or [])
     )
     us, ys = ([common.columns(table, keys) for table in tables] for keys in (inputs, outputs))

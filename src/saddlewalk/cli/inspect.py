@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from saddlewalk.cli.reading import DayFirst, Decimal, Sheet, Time, TimeUnit, plain, read_table
+from saddlewalk.cli.reading import (
+    DayFirst,
+    Decimal,
+    Encoding,
+    Sheet,
+    Time,
+    TimeUnit,
+    plain,
+    read_table,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,9 +27,10 @@ def inspect(
     sheet: Sheet = None,
     time: Time = None,
     time_unit: TimeUnit = None,
+    encoding: Encoding = None,
 ) -> None:
     """Show what a file holds: channels, units, ranges, sample time, gaps and faults."""
-    table = read_table(file, decimal, day_first, sheet, time, time_unit)
+    table = read_table(file, decimal, day_first, sheet, time, time_unit, encoding)
     heading, clock_notes = _clock(table)
     lines = [heading, "", *_columns(table)]
     if notes := [*table.attrs["notes"], *clock_notes]:

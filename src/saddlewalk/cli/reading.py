@@ -27,7 +27,7 @@ Sheet = Annotated[
     typer.Option(
         "--sheet",
         metavar="NAME",
-        help="Sheet of a workbook, or variable of a .mat or .npz file.",
+        help="Which part of a file: a sheet, variable, topic or channel group.",
         rich_help_panel=PANEL,
     ),
 ]
@@ -49,6 +49,15 @@ TimeUnit = Annotated[
         rich_help_panel=PANEL,
     ),
 ]
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        "--encoding",
+        metavar="NAME",
+        help="Encoding of a text file, such as cp1252, if its names come out garbled.",
+        rich_help_panel=PANEL,
+    ),
+]
 
 
 def read_table(
@@ -58,12 +67,19 @@ def read_table(
     sheet: str | None = None,
     time: str | None = None,
     time_unit: str | None = None,
+    encoding: str | None = None,
 ) -> "pd.DataFrame":
     """`saddlewalk.read`, imported only when a command runs."""
     from saddlewalk.io.reading import read
 
     return read(
-        path, decimal=decimal, day_first=day_first, sheet=sheet, time=time, time_unit=time_unit
+        path,
+        decimal=decimal,
+        day_first=day_first,
+        sheet=sheet,
+        time=time,
+        time_unit=time_unit,
+        encoding=encoding,
     )
 
 

@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from saddlewalk.cli import common
-from saddlewalk.cli.reading import DayFirst, Decimal, Sheet, Time, TimeUnit, plain, read_table
+from saddlewalk.cli.reading import (
+    DayFirst,
+    Decimal,
+    Encoding,
+    Sheet,
+    Time,
+    TimeUnit,
+    plain,
+    read_table,
+)
 
 if TYPE_CHECKING:
     from saddlewalk.data.records import Dataset
@@ -32,10 +41,13 @@ def score(
     sheet: Sheet = None,
     time: Time = None,
     time_unit: TimeUnit = None,
+    encoding: Encoding = None,
 ) -> None:
     """Score a free run of the model against measured outputs, beside the linear model."""
     model = common.load_model(model_file, single)
-    tables = [read_table(path, decimal, day_first, sheet, time, time_unit) for path in files]
+    tables = [
+        read_table(path, decimal, day_first, sheet, time, time_unit, encoding) for path in files
+    ]
     dataset = common.model_data(model, tables, inputs, outputs, resample)
     if as_json:
         typer.echo(json.dumps(score_rows(model, dataset, warmup, horizon), indent=1))

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from saddlewalk.cli import common
-from saddlewalk.cli.reading import DayFirst, Decimal, Sheet, Time, TimeUnit, read_table
+from saddlewalk.cli.reading import DayFirst, Decimal, Encoding, Sheet, Time, TimeUnit, read_table
 from saddlewalk.errors import DataError, SaddlewalkError
 from saddlewalk.files import replacing
 
@@ -28,6 +28,7 @@ def simulate(
     sheet: Sheet = None,
     time: Time = None,
     time_unit: TimeUnit = None,
+    encoding: Encoding = None,
 ) -> None:
     """Simulate the model on a log's inputs. Without outputs in the log, it starts at rest."""
     from saddlewalk.data.dataset import by_row
@@ -37,7 +38,7 @@ def simulate(
         raise SaddlewalkError(f"the result is written as CSV, so it cannot be named {out.name}")
     common.keep_apart(out, [model_file, file])
     model = common.load_model(model_file, single)
-    table = read_table(file, decimal, day_first, sheet, time, time_unit)
+    table = read_table(file, decimal, day_first, sheet, time, time_unit, encoding)
     measured = bool(outputs) or common.fill_outputs(model, table)
     if warmup and not measured:
         raise DataError(f"--warmup needs the output {model.outputs[0].name!r} in {file}")

@@ -22,6 +22,7 @@ def read(
     sheet: str | int | None = None,
     time: str | int | None = None,
     time_unit: str | None = None,
+    encoding: str | None = None,
 ) -> "pd.DataFrame":
     """Read a log: delimited or aligned text, a workbook, or a .mat, Parquet or .npz file.
 
@@ -43,14 +44,16 @@ def read(
         raise DataError(f"the decimal mark must be '.' or ',', not {decimal!r}")
     path = Path(path).expanduser()
     try:
-        table = as_table(_columns(path, sheet, decimal), day_first, time, time_unit)
+        table = as_table(_columns(path, sheet, decimal, encoding), day_first, time, time_unit)
     except DataError as error:
         raise DataError(f"cannot read {path}: {error}") from error
     table.attrs["file"] = path.name
     return table
 
 
-def _columns(path: Path, sheet: str | int | None, decimal: str | None) -> RawTable:
+def _columns(
+    path: Path, sheet: str | int | None, decimal: str | None, encoding: str | None
+) -> RawTable:
     """Choose the reader by the first bytes, since instruments also call plain text .xls."""
     if path.exists() and not path.is_file():
         raise DataError("it is a folder" if path.is_dir() else "it is not a regular file")
@@ -64,7 +67,7 @@ def _columns(path: Path, sheet: str | int | None, decimal: str | None) -> RawTab
     if not is_matlab and not head.startswith((b"PK\3\4", b"PAR1", b"\x93NUMPY", b"\xd0\xcf\x11")):
         from saddlewalk.io.formats.delimited import read_text
 
-        return read_text(path, decimal)
+        return read_text(path, decimal, encoding)
     try:
         return _binary(path, head, is_matlab, sheet, decimal)
     except DataError:

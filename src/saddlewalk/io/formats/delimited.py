@@ -25,8 +25,8 @@ SPACES = " "  # as a separator: any run of blanks
 _ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252", "latin_1"]  # in order of preference
 
 
-def read_text(path: Path, decimal: str | None) -> RawTable:
-    with path.open(encoding=_encoding(path), errors="replace") as file:
+def read_text(path: Path, decimal: str | None, encoding: str | None) -> RawTable:
+    with path.open(encoding=encoding or _encoding(path), errors="replace") as file:
         lines = [_visible(line) for line in islice(file, SAMPLE_ROWS)]
         top = "".join(lines)[:10_000]
         if not top.strip():
