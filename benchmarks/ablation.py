@@ -21,9 +21,9 @@ from saddlewalk.identify.starts import grown, linear_starts
 from saddlewalk.identify.training import Rules, train
 from saddlewalk.identify.trials import ROUND, ROUNDS
 from saddlewalk.model.scaling import Scaling
-from saddlewalk.optimize.moves import SaddleWalk
-from saddlewalk.optimize.runner import Runner
-from saddlewalk.optimize.search import Aim, Plan, search
+from saddlewalk.optimize.search.driver import Aim, Plan, search
+from saddlewalk.optimize.search.moves import SaddleWalk
+from saddlewalk.parallel.runner import Runner
 
 TASKS = {"cascaded_tanks": (2, 4), "ced": (4, 4), "narma": (0, 4)}  # states and hidden units
 METHODS = ("one descent", "multistart", "trajectory", "default")

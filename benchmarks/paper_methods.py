@@ -19,10 +19,10 @@ import saddlewalk as sw
 from saddlewalk.dynamics import loss
 from saddlewalk.dynamics.network import fully_recurrent
 from saddlewalk.identify.objective import Objective, weight_bounds
-from saddlewalk.optimize.descent import Effort, Ending, descend
-from saddlewalk.optimize.moves import FreshStart, SaddleWalk, choose_moves
-from saddlewalk.optimize.runner import Runner
-from saddlewalk.optimize.search import Plan, search
+from saddlewalk.optimize.local.descent import DescentOptions, Termination, descend
+from saddlewalk.optimize.search.driver import Plan, search
+from saddlewalk.optimize.search.moves import FreshStart, SaddleWalk, choose_moves
+from saddlewalk.parallel.runner import Runner
 
 DECAYS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 START_DECAY = 1.0  # so heavy that the start state stays all but zero
@@ -87,7 +87,7 @@ def with_decay(task):
     x, errors = replace(task, start_std=0.1).draw(np.random.default_rng(task.seed)), {}
     for decay in DECAYS:
         with np.errstate(all="ignore"):
-            x = descend(replace(task, decay=decay).objective, x, Effort(60, stall=1e-2)).x
+            x = descend(replace(task, decay=decay).objective, x, DescentOptions(60, stall=1e-2)).x
         errors[decay] = task.validation_error(x)
     return replace(task, decay=min(errors, key=errors.get))
 
@@ -96,13 +96,13 @@ def trajectory(task):
     """Walk from q points around each minimum; start anew when no minimum is left to walk from."""
     walk = SaddleWalk(q=task.q, spread=task.spread, epsilon=task.epsilon)
     moves, mix = choose_moves("trajectory", FreshStart(task.draw), walk, [])
-    effort = Effort(300, tolerance=1e-15, stall=1e-3, exact_steps=100)
-    plan = Plan(moves, mix, effort=effort, patience=np.inf, round_size=1, seed=task.seed)
+    effort = DescentOptions(300, tolerance=1e-15, stall=1e-3, exact_steps=100)
+    plan = Plan(moves, mix, descent=effort, patience=np.inf, round_size=1, seed=task.seed)
     with Runner(time_limit=task.seconds) as runner:
         state = search(task.objective, plan, runner)
     ends = state.landscape.minima.values()
     minima, saddles = state.landscape.listing(
-        lambda end: end.verified if end.checked else end.ending is Ending.CONVERGED
+        lambda end: end.verified if end.checked else end.termination is Termination.CONVERGED
     )
     counts = {
         "minima": len(minima),

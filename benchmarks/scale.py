@@ -19,7 +19,7 @@ from timing import print_table
 
 import saddlewalk as sw
 from saddlewalk.dynamics.warmup import compile_kernel
-from saddlewalk.optimize.runner import Runner
+from saddlewalk.parallel.runner import Runner
 
 CASES = {  # records, samples in each, channels of each kind, and workers
     "1e4, one worker": (1, 10**4, 1, 1),

@@ -11,4 +11,4 @@ from .identify.fit import fit as fit
 from .io.reading import read as read
 from .model.model import Model as Model
 from .model.storage import load as load
-from .optimize.minimize import minimize as minimize
+from .optimize.frontend.minimize import minimize as minimize

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from saddlewalk.dynamics import loss
 from saddlewalk.dynamics.network import Network, Shape, average, fully_recurrent, state_space
-from saddlewalk.optimize.curvature import Arrow
+from saddlewalk.optimize.problem.curvature import Arrow
 
 
 def random_case(shape, lengths, kind, seed, longest_chunk=4096):

@@ -51,7 +51,9 @@ def test_the_network_as_a_users_model_matches_the_kernel(twins, exact, dense, mo
     assert found.gradient == pytest.approx(expected.gradient, rel=1e-10)
     assert matrix == pytest.approx(expected.curvature.matrix, rel=1e-9, abs=1e-11)
     if dense and not exact:
-        assert found.bend(x / 10) == pytest.approx(expected.bend(x / 10), rel=1e-6)
+        assert found.residual_curvature(x / 10) == pytest.approx(
+            expected.residual_curvature(x / 10), rel=1e-6
+        )
 
 
 @pytest.mark.parametrize("dense", [True, False])

@@ -16,7 +16,7 @@ from scipy.signal import lfilter
 
 import saddlewalk as sw
 from saddlewalk.dynamics import passes
-from saddlewalk.optimize.checkpoint import Checkpoint
+from saddlewalk.parallel.checkpoint import Checkpoint
 
 U, Y = plants.record()
 SIZE = {"states": 1, "hidden": 2}
@@ -148,7 +148,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_model(tmp_path, unbroken, 
 
     from distributed import Client, LocalCluster
 
-    monkeypatch.setattr("saddlewalk.optimize.cluster.LARGE", 2000)  # so that the records count
+    monkeypatch.setattr("saddlewalk.parallel.cluster.LARGE", 2000)  # so that the records count
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,

@@ -12,8 +12,8 @@ from scipy.signal import lfilter
 from saddlewalk.dynamics.loss import Samples
 from saddlewalk.dynamics.network import Shape, fully_recurrent, state_space
 from saddlewalk.identify.objective import Objective
-from saddlewalk.optimize.descent import Effort, descend
-from saddlewalk.optimize.stationary import survey
+from saddlewalk.optimize.local.descent import DescentOptions, descend
+from saddlewalk.optimize.local.stationary import reduced_hessian
 
 U = np.random.default_rng(0).normal(size=(80, 1))
 Y = np.tanh(lfilter([1], [1, -1, 0.5], U, axis=0))
@@ -38,7 +38,7 @@ def minimum(name):
     start = 0.3 * np.random.default_rng(0).normal(size=structure.size + states)
     start[: structure.size] -= (structure.base / structure.scale)[structure.free]
     with np.errstate(all="ignore"):
-        x = descend(objective, start, Effort(exact_steps=50)).x
+        x = descend(objective, start, DescentOptions(exact_steps=50)).x
     return objective, true_minimum(objective, x)
 
 
@@ -57,7 +57,7 @@ def disturbed(name, seed, noise):
     objective, x = minimum(name)
     u = U + noise * np.random.default_rng(seed).normal(size=U.shape)
     noisy = replace(objective, samples=Samples.of([u], [Y]))
-    predicted = -survey(objective, x, 1).curvature.solver(0.0)(noisy.gradient(x))
+    predicted = -reduced_hessian(objective, x, 1).curvature.solver(0.0)(noisy.gradient(x))
     return noisy, true_minimum(noisy, x) - x, predicted
 
 
@@ -74,13 +74,13 @@ def test_the_predicted_move_is_wrong_only_to_second_order(name, seed):
 @each_case
 def test_the_minimum_survives_within_its_margin(name, seed):
     (objective, x), (noisy, moved, _) = minimum(name), disturbed(name, seed, NOISE)
-    mu = survey(objective, x, 1).eigenvalues[0]
+    mu = reduced_hessian(objective, x, 1).eigenvalues[0]
     assert np.linalg.norm(moved) <= np.linalg.norm(noisy.gradient(x)) / mu
-    assert survey(noisy, x + moved, 1).eigenvalues[0] == pytest.approx(mu, rel=0.1)
+    assert reduced_hessian(noisy, x + moved, 1).eigenvalues[0] == pytest.approx(mu, rel=0.1)
 
 
 def test_there_is_no_margin_until_rotations_are_removed():
     objective, x = minimum("state space")
     zero, lowest = np.linalg.eigvalsh(objective.expand(x, exact=True).curvature.matrix)[:2]
     assert abs(zero) < 1e-5 * lowest
-    assert survey(objective, x, 1).eigenvalues[0] == pytest.approx(lowest)
+    assert reduced_hessian(objective, x, 1).eigenvalues[0] == pytest.approx(lowest)

@@ -6,7 +6,7 @@ import pytest
 from saddlewalk.dynamics.loss import Samples, simulate
 from saddlewalk.dynamics.network import Network, Shape, state_space
 from saddlewalk.identify.objective import Objective
-from saddlewalk.optimize.curvature import Arrow
+from saddlewalk.optimize.problem.curvature import Arrow
 
 
 def case(records=2):
@@ -44,7 +44,7 @@ def test_bend_is_the_residuals_second_derivative():
 
     jacobian = np.array([outputs(x + e) - outputs(x - e) for e in 1e-6 * np.eye(len(x))]) / 2e-6
     truth = jacobian @ (outputs(x + d) - 2 * outputs(x) + outputs(x - d)) / known.sum()
-    bend = objective.expand(x, exact=False).bend(d)
+    bend = objective.expand(x, exact=False).residual_curvature(d)
     np.testing.assert_allclose(bend, truth, atol=1e-2 * np.abs(truth).max())
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from saddlewalk.optimize.curvature import Dense
-from saddlewalk.optimize.problem import Expansion
+from saddlewalk.optimize.problem.curvature import Dense
+from saddlewalk.optimize.problem.protocol import Expansion, Problem
 
 
-class TanhNetwork:
+class TanhNetwork(Problem):
     """y = sum_k v_k tanh(w_k . [u; 1]). Each unit's weights are stored as (w_k, v_k)."""
 
     def __init__(self, units=4, decay=1e-4, seed=0):

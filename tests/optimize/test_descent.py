@@ -5,17 +5,17 @@ from hypothesis import strategies as st
 from scipy.linalg import null_space
 from scipy.optimize import lsq_linear
 
-from saddlewalk.optimize.curvature import Arrow, Dense
-from saddlewalk.optimize.descent import Effort, Ending, descend
-from saddlewalk.optimize.feasibility import approach
-from saddlewalk.optimize.problem import Expansion
-from saddlewalk.optimize.region import Region
-from saddlewalk.optimize.stationary import survey
+from saddlewalk.optimize.local.descent import DescentOptions, Termination, descend
+from saddlewalk.optimize.local.feasibility import approach
+from saddlewalk.optimize.local.stationary import reduced_hessian
+from saddlewalk.optimize.problem.curvature import Arrow, Dense
+from saddlewalk.optimize.problem.protocol import Expansion, Problem
+from saddlewalk.optimize.problem.region import Region
 
 seeds = st.integers(0, 10_000)
 
 
-class LeastSquares:
+class LeastSquares(Problem):
     def __init__(self, rng, size):
         self.a, self.b = rng.normal(size=(2 * size, size)), 3 * rng.normal(size=2 * size)
         self.region = Region(np.full(size, -0.2), np.full(size, 0.3))
@@ -40,7 +40,7 @@ class Cubic:
         return np.array([3 * x**2 - 3])
 
 
-class Ring:
+class Ring(Problem):
     """Rotations about the origin change nothing."""
 
     def expand(self, x, exact):
@@ -54,10 +54,10 @@ class Ring:
 @given(seeds, st.sampled_from([1, 3, 10, 120]))
 def test_descent_within_bounds_solves_bounded_least_squares_in_few_steps(seed, size):
     problem = LeastSquares(np.random.default_rng(seed), size)
-    end = descend(problem, np.zeros(size), Effort(tolerance=1e-15))
+    end = descend(problem, np.zeros(size), DescentOptions(tolerance=1e-15))
     truth = lsq_linear(problem.a, problem.b, (-0.2, 0.3), method="bvls", tol=1e-14).x
     np.testing.assert_allclose(end.x, truth, atol=1e-6)
-    assert end.ending is Ending.CONVERGED and end.steps <= 12
+    assert end.termination is Termination.CONVERGED and end.steps <= 12
 
 
 @given(seeds, st.booleans())
@@ -84,6 +84,6 @@ def test_the_flow_to_feasibility_owns_up_when_it_rests_short():
 
 
 def test_symmetries_are_no_soft_modes():
-    local = survey(Ring(), np.array([0.6, 0.8]), 2)
+    local = reduced_hessian(Ring(), np.array([0.6, 0.8]), 2)
     assert local.eigenvalues == pytest.approx([2])
     np.testing.assert_allclose(np.abs(local.modes[:, 0]), [0.6, 0.8])

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from saddlewalk.optimize.curvature import Dense
-from saddlewalk.optimize.descent import Effort, descend
-from saddlewalk.optimize.matrix_free import MatrixFree
-from saddlewalk.optimize.problem import Expansion
-from saddlewalk.optimize.saddle import Walker
+from saddlewalk.optimize.local.descent import DescentOptions, descend
+from saddlewalk.optimize.local.saddle import Walker
+from saddlewalk.optimize.problem.curvature import Dense
+from saddlewalk.optimize.problem.matrix_free import MatrixFree
+from saddlewalk.optimize.problem.protocol import Expansion, Problem
 
 
 @given(st.integers(3, 25), st.integers(0, 1000))
@@ -38,9 +38,11 @@ def test_finds_each_copy_of_a_repeated_eigenvalue():
 def test_a_guided_solve_shifts_by_its_metric_and_needs_fewer_products():
     diagonal, g = np.geomspace(1e-2, 1e2, 200), np.ones(200)
     plain = MatrixFree(diagonal.__mul__, 200, 200, semidefinite=True)
-    guided = plain.guided(diagonal**2 / np.mean(diagonal**2))
-    assert guided.solver(0.3)(g) == pytest.approx(g / (diagonal + 0.3 * guided.metric), rel=1e-5)
-    falls = [g @ replace(each, iterations=5).solver(0.0)(g) for each in (plain, guided)]
+    preconditioned = plain.preconditioned(diagonal**2 / np.mean(diagonal**2))
+    assert preconditioned.solver(0.3)(g) == pytest.approx(
+        g / (diagonal + 0.3 * preconditioned.metric), rel=1e-5
+    )
+    falls = [g @ replace(each, iterations=5).solver(0.0)(g) for each in (plain, preconditioned)]
     assert falls[1] > 2 * falls[0]
 
 
@@ -51,7 +53,7 @@ def test_a_solve_cut_short_falls_as_far_as_the_descent_expects():
     assert g @ d < 0
 
 
-class Wells:
+class Wells(Problem):
     """A double well in x[0], to which a spring ties each other variable."""
 
     def __init__(self, order):
@@ -79,8 +81,8 @@ def test_descends_and_walks_to_a_saddle_in_linear_memory():
     order = 5000
     wells, first = Wells(order), np.eye(1, order)[0]
     tracemalloc.start()
-    end = descend(wells, 1.5 * first, Effort(precision=1e-9))
-    top = Walker(wells, Effort(), bool).drag(end.x, -first, 0.2)
+    end = descend(wells, 1.5 * first, DescentOptions(step_tolerance=1e-9))
+    top = Walker(wells, DescentOptions(), bool).drag(end.x, -first, 0.2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert end.x == pytest.approx(np.r_[1, wells.ties], abs=1e-6)

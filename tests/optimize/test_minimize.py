@@ -11,7 +11,7 @@ from scipy.optimize import BFGS, Bounds, LinearConstraint, NonlinearConstraint, 
 from scipy.sparse import csr_array
 
 import saddlewalk as sw
-from saddlewalk.optimize import runner
+from saddlewalk.parallel import runner
 
 QUICK = {"patience": 10}
 SQUARE = [(-2, 2.3)] * 2

@@ -4,28 +4,32 @@ import numpy as np
 import pytest
 from optimize.tanh_network import TanhNetwork
 
-from saddlewalk.optimize.descent import Effort, descend
-from saddlewalk.optimize.moves import FreshStart, Perturb, SaddleWalk, hop
-from saddlewalk.optimize.region import Region
-from saddlewalk.optimize.runner import Runner
-from saddlewalk.optimize.saddle import Walker
-from saddlewalk.optimize.search import Aim, Outcome, Plan, search
-from saddlewalk.optimize.stationary import survey
+from saddlewalk.optimize.local.descent import DescentOptions, descend
+from saddlewalk.optimize.local.saddle import Walker
+from saddlewalk.optimize.local.stationary import reduced_hessian
+from saddlewalk.optimize.problem.region import Region
+from saddlewalk.optimize.search.driver import Aim, Outcome, Plan, search
+from saddlewalk.optimize.search.moves import FreshStart, Perturb, SaddleWalk, hop
+from saddlewalk.parallel.runner import Runner
 
-EFFORT = Effort(200, exact_steps=100)
+DESCENT = DescentOptions(200, exact_steps=100)
 
 
 def run(network, moves=None, runner=None, **plan):
     moves = moves or [FreshStart(network.sample), Perturb(hop), SaddleWalk()]
     with runner or Runner() as entered:
-        return search(network, Plan(moves, effort=EFFORT, aim=Aim.LOWER, **plan), entered)
+        return search(network, Plan(moves, descent=DESCENT, aim=Aim.LOWER, **plan), entered)
 
 
 def test_walks_along_a_networks_valleys_end_on_saddles_of_index_one():
     network = TanhNetwork(units=8, decay=1e-6)
-    x = descend(network, network.sample(np.random.default_rng(0)), Effort(exact_steps=300)).x
-    walker = Walker(network, EFFORT, bool)
-    tops = [walker.follow(x, heading, 0.05, 0.4) for heading in survey(network, x, 3).exits()]
+    x = descend(
+        network, network.sample(np.random.default_rng(0)), DescentOptions(exact_steps=300)
+    ).x
+    walker = Walker(network, DESCENT, bool)
+    tops = [
+        walker.follow(x, heading, 0.05, 0.4) for heading in reduced_hessian(network, x, 3).exits()
+    ]
     found = [top for top in tops if top]
     assert len(found) >= 3
     for top in found:
@@ -66,8 +70,8 @@ def test_a_search_repeats_with_threads_and_through_pickles():
 
 def test_the_budget_goes_to_the_move_that_pays():
     network = TanhNetwork(units=6, decay=1e-5)
-    useless = Perturb(lambda x, rng: x, "stay", promise=1.0)
-    plan = Plan([useless, FreshStart(network.sample)], effort=EFFORT, budget=15_000)
+    useless = Perturb(lambda x, rng: x, "stay", prior_credit=1.0)
+    plan = Plan([useless, FreshStart(network.sample)], descent=DESCENT, budget=15_000)
     with Runner() as runner:
         accounts = search(network, plan, runner).accounts
     assert accounts["fresh start"].work > 2 * accounts["stay"].work > 0

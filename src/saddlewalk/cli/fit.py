@@ -139,6 +139,6 @@ def _require_alike(
 
 
 def _cluster(scheduler: str | None) -> AbstractContextManager[Any]:
-    from saddlewalk.optimize.cluster import connect
+    from saddlewalk.parallel.cluster import connect
 
     return connect(scheduler) if scheduler else nullcontext()

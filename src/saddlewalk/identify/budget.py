@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from saddlewalk.dynamics.network import Shape
-from saddlewalk.optimize.runner import Runner
-from saddlewalk.optimize.work import Costs
+from saddlewalk.optimize.problem.work import Costs
+from saddlewalk.parallel.runner import Runner
 
 Progress = Callable[[str, float], object]  # the stage, and the share of the work that is done
 

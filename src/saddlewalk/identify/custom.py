@@ -19,14 +19,14 @@ from saddlewalk.identify.statistics import correlation_time, mean_square
 from saddlewalk.model.custom import CustomModel, Estimate, Fitted, Probe, Rival, require_dynamics
 from saddlewalk.model.scaling import Scaling
 from saddlewalk.model.start import StatePrior
-from saddlewalk.optimize.descent import Effort, Ending
-from saddlewalk.optimize.landscape import Minimum
-from saddlewalk.optimize.moves import FreshStart, Perturb, SaddleWalk, choose_moves, hop
-from saddlewalk.optimize.runner import Runner
-from saddlewalk.optimize.search import Aim, Plan, Search, search
+from saddlewalk.optimize.local.descent import DescentOptions, Termination
+from saddlewalk.optimize.search.driver import Aim, Plan, Search, search
+from saddlewalk.optimize.search.landscape import Minimum
+from saddlewalk.optimize.search.moves import FreshStart, Perturb, SaddleWalk, choose_moves, hop
+from saddlewalk.parallel.runner import Runner
 
-DESCENT = Effort(2000, tolerance=1e-9, stall=1e-3, reach=0.5)
-POLISH = Effort(100, tolerance=1e-12, stall=1e-7)
+DESCENT = DescentOptions(2000, tolerance=1e-9, stall=1e-3, radius=0.5)
+POLISH = DescentOptions(100, tolerance=1e-12, stall=1e-7)
 FEWEST_STEPS = 400  # that the budget pays for, however large the model
 PATIENCE = 30
 FINALISTS, CLOSE = 24, 1.5  # so many minima, within this factor of the best loss, are polished
@@ -60,7 +60,7 @@ def fit_dynamics(
     )
     work = max(MOST_WORK, FEWEST_STEPS * objective.costs.cheap)
     # Weights count in the length of a step, so a first step that suits few would cramp many.
-    effort = replace(DESCENT, reach=DESCENT.reach * np.sqrt(max(len(guess) / 8, 1)))
+    effort = replace(DESCENT, radius=DESCENT.radius * np.sqrt(max(len(guess) / 8, 1)))
     plan = Plan(moves, mix, [guess], effort, Aim.LOWER, work, PATIENCE, round_size=4, seed=seed)
     if runner.time_limit is not None:
         plan = replace(plan, budget=np.inf)
@@ -110,7 +110,7 @@ def _usable(state: Search) -> list[Minimum]:
             "the simulation diverges or gives NaN for all parameters that were tried: "
             "check step, the first guess and the bounds, or give rk4 more substeps"
         )
-    if all(minimum.ending is Ending.UNDEFINED for minimum in minima):
+    if all(minimum.termination is Termination.UNDEFINED for minimum in minima):
         raise SaddlewalkError(NO_SLOPE)
     return minima
 

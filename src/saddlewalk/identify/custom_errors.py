@@ -30,7 +30,7 @@ def precision(objective: CustomObjective, x: Array) -> Precision:
     """The sandwich H^-1 cov(J^T r) H^-1 with H = J^T J, on the face that holds x."""
     p, decay = objective.parameters, objective.dynamics.decay
     raw, slopes, r = _marginal_slopes(objective, x)
-    face = objective.region.face(x, objective.expand(x, exact=False).gradient)
+    face = objective.region.active_set(x, objective.expand(x, exact=False).gradient)
     # Columns of one length make the rank independent of how the variables are scaled.
     length = np.sqrt(raw**2 + decay)
     length[length == 0] = 1.0
@@ -52,7 +52,7 @@ def precision(objective: CustomObjective, x: Array) -> Precision:
     tied |= (spans > VAGUE) @ (spans > VAGUE).T
     labels = connected_components(tied, directed=False)[1]
     groups = [np.flatnonzero(labels == label) for label in np.unique(labels[tied.diagonal()])]
-    return Precision(errors, face.pinned[:p], groups)
+    return Precision(errors, face.at_bound[:p], groups)
 
 
 def _marginal_slopes(objective: CustomObjective, x: Array) -> tuple[Array, Array, Array]:

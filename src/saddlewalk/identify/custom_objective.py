@@ -11,11 +11,11 @@ from saddlewalk.data.records import Record
 from saddlewalk.dynamics import custom_passes as passes
 from saddlewalk.dynamics.custom import Dynamics
 from saddlewalk.identify.objective import DENSE_STARTS, PROBE
-from saddlewalk.optimize.curvature import Arrow, Curvature
-from saddlewalk.optimize.matrix_free import MatrixFree
-from saddlewalk.optimize.problem import Expansion
-from saddlewalk.optimize.region import Region
-from saddlewalk.optimize.work import Costs
+from saddlewalk.optimize.problem.curvature import Arrow, Curvature
+from saddlewalk.optimize.problem.matrix_free import MatrixFree
+from saddlewalk.optimize.problem.protocol import Expansion, Problem
+from saddlewalk.optimize.problem.region import Region
+from saddlewalk.optimize.problem.work import Costs
 
 MOST_DENSE = 500  # parameters; above this the matrix costs more than a solve by products
 MOST_SLOPES = 2**26  # nor if the Jacobian would have more entries than this
@@ -44,7 +44,7 @@ class Rules:
 
 
 @dataclass
-class CustomObjective:
+class CustomObjective(Problem):
     """Half the mean of (gain * error)^2, plus the decay, over x = [parameters; start states]."""
 
     dynamics: Dynamics
@@ -127,14 +127,14 @@ class CustomObjective:
         pull = np.asarray(passes.pull(*at, slopes, r))
         curvature = self._assemble(*passes.gauss_newton(*at, slopes))
 
-        def bend(step: Array) -> Array:
+        def residual_curvature(step: Array) -> Array:
             # r(x + h d) - r = h J d + h^2 r_dd / 2
             moved = passes.loss_and_residuals(self.dynamics, self.lanes, x + PROBE * step)[1]
             change = np.asarray(passes.pull(*at, slopes, moved)) - pull
             straight = curvature.times(step) - decay * step
             return 2 / PROBE * (change / PROBE - straight)
 
-        return Expansion(self.value(x), pull + decay * x, curvature, bend)
+        return Expansion(self.value(x), pull + decay * x, curvature, residual_curvature)
 
     def _hessian(self, x: Array) -> Expansion:
         gradient, shared, cross, own = map(np.array, passes.hessian(self.dynamics, self.lanes, x))
@@ -174,6 +174,6 @@ class CustomObjective:
 
     def _rule_bends(self, x: Array, gradient: Array) -> Callable[[Array], Array]:
         """What the constraints add to the Hessian of the Lagrangian, as a product."""
-        multipliers = self.region.face(x, np.nan_to_num(gradient)).multipliers
+        multipliers = self.region.active_set(x, np.nan_to_num(gradient)).multipliers
         bends = partial(passes.rule_bends, self.dynamics, x[: self.parameters], multipliers)
         return lambda directions: np.asarray(bends(directions))

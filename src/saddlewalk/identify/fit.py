@@ -22,9 +22,9 @@ from saddlewalk.identify.pipeline import Settings
 from saddlewalk.identify.screening import require_usable, without_spikes
 from saddlewalk.model.model import Model
 from saddlewalk.model.storage import LONGEST_WAIT
-from saddlewalk.optimize.checkpoint import Checkpoint
-from saddlewalk.optimize.moves import require_method
-from saddlewalk.optimize.runner import Runner
+from saddlewalk.optimize.search.moves import require_method
+from saddlewalk.parallel.checkpoint import Checkpoint
+from saddlewalk.parallel.runner import Runner
 
 if TYPE_CHECKING:
     from saddlewalk.dynamics.custom import Dynamics

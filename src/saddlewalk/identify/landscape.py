@@ -19,16 +19,16 @@ from saddlewalk.identify.training import Fit, Rules
 from saddlewalk.identify.trials import TYPICAL_STEPS, Trial, judge
 from saddlewalk.identify.windows import LAST, hold_out
 from saddlewalk.model.training import Minimum, Saddle
-from saddlewalk.optimize import landscape
-from saddlewalk.optimize.descent import Effort, Ending
-from saddlewalk.optimize.moves import FreshStart, Move, Perturb, SaddleWalk, choose_moves
-from saddlewalk.optimize.search import GIVEN, Aim, Plan, Search, search
-from saddlewalk.optimize.stationary import survey
-from saddlewalk.optimize.work import Halt
+from saddlewalk.optimize.local.descent import DescentOptions, Termination
+from saddlewalk.optimize.local.stationary import reduced_hessian
+from saddlewalk.optimize.problem.work import Halt
+from saddlewalk.optimize.search import landscape
+from saddlewalk.optimize.search.driver import GIVEN, Aim, Plan, Search, search
+from saddlewalk.optimize.search.moves import FreshStart, Move, Perturb, SaddleWalk, choose_moves
 
 Rng = np.random.Generator
 
-DESCENT = Effort(200, stall=1e-3)
+DESCENT = DescentOptions(200, stall=1e-3)
 WALKS_FROM = 100  # saddle walks are tried where the budget would pay for this many descents
 MOST_KEPT = 100
 MOST_RELATED = 3
@@ -70,7 +70,7 @@ class Terrain:
     def moves(self, method: str | None, walks: bool) -> tuple[list[Move], bool]:
         others: list[Move] = [Perturb(_shake)]
         if self.fit.design.hidden:
-            others.insert(0, Perturb(self.replace_units, "unit replacement", promise=4.0))
+            others.insert(0, Perturb(self.replace_units, "unit replacement", prior_credit=4.0))
         walk = SaddleWalk()
         moves, mix = choose_moves(method, FreshStart(self.fresh), walk, others)
         return [move for move in moves if move is not walk or walks or not mix], mix
@@ -137,7 +137,7 @@ def explore(selection: Selection, design: Design, work: float, method: str | Non
     )
     stopped = budget.runner.stop()  # A descent that the stop cut short is no minimum.
     minima, saddles = state.landscape.listing(
-        lambda m: not (stopped and m.ending is Ending.STOPPED)
+        lambda m: not (stopped and m.termination is Termination.STOPPED)
     )
     samples = selection.samples(design)
     tasks = [partial(_judged, terrain, m, samples, selection.rules) for m in minima[:MOST_KEPT]]
@@ -171,7 +171,11 @@ def _judged(
     objective, curvature = terrain.objective, minimum.curvature
     trial = judge(terrain.fit.at(replace(objective, stopped=bool), minimum.x), samples, LAST, rules)
     with np.errstate(over="ignore", invalid="ignore"), suppress(Halt):
-        if curvature is None and not rules.stop() and (local := survey(objective, minimum.x, 1)):
+        if (
+            curvature is None
+            and not rules.stop()
+            and (local := reduced_hessian(objective, minimum.x, 1))
+        ):
             curvature = float(local.eigenvalues.min(initial=np.inf))
     training, held_out = (np.exp(log_error(e)) for e in (trial.fit.errors, trial.held_out))
     record = Minimum(

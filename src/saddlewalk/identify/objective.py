@@ -12,10 +12,10 @@ from saddlewalk.arrays import Array
 from saddlewalk.dynamics import loss
 from saddlewalk.dynamics.network import Network, Structure
 from saddlewalk.identify.budget import costs
-from saddlewalk.optimize.curvature import Arrow
-from saddlewalk.optimize.problem import Expansion
-from saddlewalk.optimize.region import Region
-from saddlewalk.optimize.work import Halt
+from saddlewalk.optimize.problem.curvature import Arrow
+from saddlewalk.optimize.problem.protocol import Expansion, Problem
+from saddlewalk.optimize.problem.region import Region
+from saddlewalk.optimize.problem.work import Halt
 
 DENSE_STARTS = 48  # up to this many start-state variables, a dense solve beats eliminating them
 SAME = 1e-4  # outputs that differ by this share of the squared error are the same
@@ -25,7 +25,7 @@ SKETCH = 2048  # outputs by which networks are told apart
 
 
 @dataclass
-class Objective:
+class Objective(Problem):
     """The simulation loss per measured value, plus weight decay, over x = [theta; start states]."""
 
     structure: Structure
@@ -86,7 +86,7 @@ class Objective:
         gradient, arrow = self._derivatives(x, exact)
         curvature = arrow.dense() if len(x) - self.structure.size <= DENSE_STARTS else arrow
 
-        def bend(step: Array) -> Array:
+        def residual_curvature(step: Array) -> Array:
             # r(x + h d) = r + h J d + h^2 r_dd / 2. With those outputs as targets, the gradient
             # at x is -J^T (r(x + h d) - r).
             moved = loss.simulate(*self.split(x + PROBE * step), self._heeding)
@@ -96,7 +96,7 @@ class Objective:
             straight = curvature.times(step) - self.penalty * step
             return -2 / PROBE * (self._pull(at, moved) / PROBE + straight)
 
-        return Expansion(self.value(x), gradient, curvature, None if exact else bend)
+        return Expansion(self.value(x), gradient, curvature, None if exact else residual_curvature)
 
     def marginal_curvature(self, x: Array) -> Array:
         """The Gauss-Newton matrix of theta, with the start states free to follow."""

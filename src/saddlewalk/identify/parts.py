@@ -18,7 +18,7 @@ from saddlewalk.identify.pipeline import Settings, begin, finish
 from saddlewalk.identify.trials import TYPICAL_STEPS
 from saddlewalk.model.joining import MOST_MEMBERS, joined
 from saddlewalk.model.model import Model
-from saddlewalk.optimize.runner import Runner
+from saddlewalk.parallel.runner import Runner
 
 MOST_PARTS = 16
 REACH = 0.08  # the share of the work that one trial of a network for several outputs may take

@@ -12,7 +12,7 @@ from saddlewalk.identify.statistics import correlation_time, log_error, mean_squ
 from saddlewalk.identify.training import Fit, Rules, restart, train
 from saddlewalk.identify.trials import Trial
 from saddlewalk.identify.windows import LAST, Windows, hold_out
-from saddlewalk.optimize.descent import Effort
+from saddlewalk.optimize.local.descent import DescentOptions
 
 MOST_MEMBERS = 24
 USUAL_STEPS, MOST_STEPS = 60, 150  # of a member's training on all the data
@@ -132,10 +132,12 @@ def _refit(
     fit = replace(fit, decay=ratio * fit.decay, work=0.0)
     if moved:
         fit = restart(fit, samples, rules)
-    fit = replace(fit, shift=100 * fit.decay.min())  # It is near a minimum: long steps will hold.
+    fit = replace(fit, damping=100 * fit.decay.min())  # It is near a minimum: long steps will hold.
     # On more data the prior is kept: a faint drift there would pass for a long correlation.
     rounds = 1 if moved else min(max(steps // 25, 1), 4)
-    return train(fit, samples, rules, rounds, Effort(steps // rounds, stall=5e-4, patience=5))
+    return train(
+        fit, samples, rules, rounds, DescentOptions(steps // rounds, stall=5e-4, patience=5)
+    )
 
 
 def survivors(fits: list[Fit], samples: loss.Samples, slack: float, share: float) -> list[int]:

@@ -11,9 +11,9 @@ from saddlewalk.identify.design import Design
 from saddlewalk.identify.statistics import correlation_time, log_error, mean_square
 from saddlewalk.identify.subspace import bridged, damped, subspace
 from saddlewalk.identify.training import Fit, Rules, restart, train
-from saddlewalk.optimize.descent import Effort
+from saddlewalk.optimize.local.descent import DescentOptions
 
-REFINE = Effort(30, stall=1e-3, patience=4)
+REFINE = DescentOptions(30, stall=1e-3, patience=4)
 LONG = 200  # independent samples
 UNIT_SPREAD = 0.7  # of a new unit's argument, as the states and inputs have unit variance
 UNIT_BIAS = 0.5
@@ -120,7 +120,7 @@ def _whitened(fit: Fit, samples: loss.Samples) -> Fit:
     changes = mean_square((tape @ fit.network.m2[s.x].T - tape[:, s.x]) @ inverse)
     changes[:n] = changes[:n].sum() / max(n, 1)  # One step for all keeps rotations a symmetry.
     network, x0 = fit.network.in_coordinates(basis, origin), (fit.x0 - origin) @ inverse
-    return replace(fit, network=network, x0=x0, step=np.sqrt(changes).clip(1e-5, 1), shift=None)
+    return replace(fit, network=network, x0=x0, step=np.sqrt(changes).clip(1e-5, 1), damping=None)
 
 
 def fresh_units(count: int, design: Design, rng: np.random.Generator) -> Array:

@@ -21,8 +21,8 @@ from saddlewalk.identify.budget import step_cost
 from saddlewalk.identify.design import CAUTION, Design
 from saddlewalk.identify.objective import Objective, weight_bounds
 from saddlewalk.identify.statistics import correlation_time
-from saddlewalk.optimize.descent import Descent, Effort, Ending, descend
-from saddlewalk.optimize.work import Halt
+from saddlewalk.optimize.local.descent import Descent, DescentOptions, Termination, descend
+from saddlewalk.optimize.problem.work import Halt
 
 LEAST_DECAY, MOST_DECAY = 1e-13, 1e2
 FASTEST_FALL, FASTEST_RISE = 100, 30  # of a decay, per round
@@ -56,7 +56,7 @@ class Fit:
     gain: Array  # (outputs,)
     errors: Array  # (outputs,): mean square, on the training samples
     work: float = 0.0
-    shift: float | None = None
+    damping: float | None = None
 
     def objective(self, samples: loss.Samples, rules: Rules) -> Objective:
         structure = self.design.structure(self.step)
@@ -97,7 +97,9 @@ class Fit:
         return loss.run(self.network, self.x0, samples).errors(samples)
 
 
-def train(fit: Fit, samples: loss.Samples, rules: Rules, rounds: int, effort: Effort) -> Fit:
+def train(
+    fit: Fit, samples: loss.Samples, rules: Rules, rounds: int, effort: DescentOptions
+) -> Fit:
     """Descend `rounds` times, and revise the hyperparameters before each descent but the first."""
     cost = step_cost(fit.design.shape, fit.design.weights, len(samples.u))
     for round_ in range(rounds):
@@ -105,18 +107,20 @@ def train(fit: Fit, samples: loss.Samples, rules: Rules, rounds: int, effort: Ef
             with suppress(Halt):
                 fit = replace(revise(fit, samples, rules), work=fit.work + 2 * cost)
         objective = fit.objective(samples, rules)
-        end = _descend(objective, objective.join(fit.network, fit.x0), effort, fit.shift)
+        end = _descend(objective, objective.join(fit.network, fit.x0), effort, fit.damping)
         work = fit.work + (end.steps + 1) * cost
-        fit = replace(fit.at(objective, end.x), work=work, shift=end.shift)
+        fit = replace(fit.at(objective, end.x), work=work, damping=end.damping)
         if rules.stop():
             break
     return fit
 
 
-def _descend(objective: Objective, x: Array, effort: Effort, shift: float | None) -> Descent:
+def _descend(
+    objective: Objective, x: Array, effort: DescentOptions, damping: float | None
+) -> Descent:
     with np.errstate(over="ignore", invalid="ignore"), suppress(Halt):  # Wild trials are refused.
-        return descend(objective, x, effort, objective.stopped, shift)
-    return Descent(x, np.inf, Ending.STOPPED, 0, shift)  # before even x had a value
+        return descend(objective, x, effort, objective.stopped, damping)
+    return Descent(x, np.inf, Termination.STOPPED, 0, damping)  # before even x had a value
 
 
 def revise(fit: Fit, samples: loss.Samples, rules: Rules) -> Fit:
@@ -162,5 +166,7 @@ def restart(fit: Fit, samples: loss.Samples, rules: Rules, lead: int = 200) -> F
     noise = np.nanmean(fit.errors) / sum(map(len, us))
     heads = loss.Samples.of(us, ys, fit.gain)
     objective = Objective(frozen, heads, np.ones(1), 0.1 * noise, stopped=rules.stop)
-    end = _descend(objective, np.zeros(1 + len(us) * s.states), Effort(30, tolerance=1e-4), None)
-    return replace(fit, x0=objective.split(end.x)[1], shift=None)
+    end = _descend(
+        objective, np.zeros(1 + len(us) * s.states), DescentOptions(30, tolerance=1e-4), None
+    )
+    return replace(fit, x0=objective.split(end.x)[1], damping=None)

@@ -12,9 +12,9 @@ from saddlewalk.identify.starts import Starts, grown
 from saddlewalk.identify.statistics import log_error
 from saddlewalk.identify.training import Fit, Rules, train
 from saddlewalk.identify.windows import Block, hold_out
-from saddlewalk.optimize.descent import Effort
+from saddlewalk.optimize.local.descent import DescentOptions
 
-ROUNDS, ROUND = 5, Effort(20, stall=2e-3, patience=5)
+ROUNDS, ROUND = 5, DescentOptions(20, stall=2e-3, patience=5)
 TYPICAL_STEPS = 120
 EXPLODING, WATCHED = 1e3, 4096  # a disturbance may not grow by this much in so many samples
 

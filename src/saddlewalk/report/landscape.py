@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from saddlewalk.arrays import Array, Indices
 from saddlewalk.errors import SaddlewalkError
-from saddlewalk.optimize.forms import Block, read_constraints, read_objective, read_space
+from saddlewalk.optimize.frontend.forms import Block, read_constraints, read_objective, read_space
 from saddlewalk.report import canvas
 
 BEST, SADDLE = "#d1342f", canvas.LINEAR

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.optimize import OptimizeResult
 
 from saddlewalk.arrays import Array
-from saddlewalk.optimize.components import label_components
-from saddlewalk.optimize.descent import Ending
-from saddlewalk.optimize.feasibility import excess
-from saddlewalk.optimize.landscape import Minimum
-from saddlewalk.optimize.scaled import ScaledProblem
-from saddlewalk.optimize.search import Outcome, Search
-from saddlewalk.optimize.work import Halt, Meter
+from saddlewalk.optimize.frontend.scaled import ScaledProblem
+from saddlewalk.optimize.local.descent import Termination
+from saddlewalk.optimize.local.feasibility import excess
+from saddlewalk.optimize.problem.work import Halt, Meter
+from saddlewalk.optimize.search.components import label_components
+from saddlewalk.optimize.search.driver import Outcome, Search
+from saddlewalk.optimize.search.landscape import Minimum
 from saddlewalk.words import counted
 
 
@@ -51,13 +51,13 @@ def summarise(
 
     def counts(minimum: Minimum) -> bool:
         unrefuted = minimum is best or not (minimum.checked or state.wary)
-        return minimum.verified or (minimum.ending is Ending.CONVERGED and unrefuted)
+        return minimum.verified or (minimum.termination is Termination.CONVERGED and unrefuted)
 
     minima, saddles = state.landscape.listing(counts)
     labels = [0] * len(minima)
     region = problem.metered(meter).region
     if stop and region and not all(block.linear for block in problem.blocks):
-        waypoints = [saddle.x for saddle in saddles] + state.landscape.footprints
+        waypoints = [saddle.x for saddle in saddles] + state.landscape.starts
         labels = label_components(region, [minimum.x for minimum in minima], waypoints)
     result = _best_point(state, problem) if stop or best else OptimizeResult(fun=np.nan)
     if stop and best and region and region.constraints:
@@ -106,7 +106,7 @@ def _verdict(state: Search, result: OptimizeResult) -> tuple[int, str]:
     if best is None:
         return 3, f"No feasible point with a finite objective was found ({why})."
     if not result.minima or result.minima[0].fun > best.value:
-        if state.outcome is not Outcome.DRIED_UP and best.ending is Ending.STOPPED:
+        if state.outcome is not Outcome.DRIED_UP and best.termination is Termination.STOPPED:
             return 1, f"The best point is not yet a minimum: {why}."
         return 4, "The objective was still falling at the best point; it may have no lower bound."
     minima = counted(len(result.minima), "minimum", "minima")

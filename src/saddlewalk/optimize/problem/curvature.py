@@ -1,8 +1,8 @@
 """Symmetric second-derivative matrices, seen through what the optimiser asks of them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from scipy.linalg import eigh
@@ -13,39 +13,50 @@ from saddlewalk.arrays import Array
 Solver = Callable[[Array], Array]
 
 
-class Curvature(Protocol):
+class Curvature(ABC):
     """A symmetric matrix H."""
 
-    def solver(self, shift: float) -> Solver | None:
-        """b -> (H + shift I)^-1 b, or None if that matrix is not positive definite."""
+    iterative = False  # its solves are cut short, so they gain from being `preconditioned`
 
+    @abstractmethod
+    def solver(self, damping: float) -> Solver | None:
+        """b -> (H + damping I)^-1 b, or None if that matrix is not positive definite."""
+
+    @abstractmethod
     def times(self, v: Array) -> Array:
         """H v."""
 
+    @abstractmethod
     def lowest_modes(self, count: int) -> tuple[Array, Array]:
         """The lowest eigenvalues, ascending, and their eigenvectors as columns."""
 
+    @abstractmethod
     def size(self) -> float:
         """The order of magnitude of H's largest eigenvalue."""
 
+    @abstractmethod
     def without(self, normals: Array) -> "Curvature":
         """P H P + c N N^T with P = I - N N^T, for orthonormal columns N and c above H's spectrum.
 
         This is H on the plane normal to N: the columns of N become its stiffest modes.
         """
 
+    def preconditioned(self, activity: Array) -> "Curvature":
+        """H, told each variable's recent share of the squared gradient (of mean one)."""
+        return self
+
 
 @dataclass(frozen=True)
-class Dense:
+class Dense(Curvature):
     """A matrix that is stored whole."""
 
     matrix: Array
 
-    def solver(self, shift: float) -> Solver | None:
-        shifted = self.matrix.copy()
-        shifted.flat[:: len(shifted) + 1] += shift
+    def solver(self, damping: float) -> Solver | None:
+        damped = self.matrix.copy()
+        damped.flat[:: len(damped) + 1] += damping
         try:
-            upper = np.linalg.cholesky(shifted).T  # NumPy's releases the GIL
+            upper = np.linalg.cholesky(damped).T  # NumPy's releases the GIL
         except np.linalg.LinAlgError:
             return None
         return lambda b: dpotrs(upper, b)[0]
@@ -61,15 +72,15 @@ class Dense:
 
     def without(self, normals: Array) -> "Dense":
         stiffness = 2 * np.abs(self.matrix).sum(axis=0).max() + np.finfo(float).tiny
-        pushed = self.matrix @ normals
+        product = self.matrix @ normals
         half = (
-            pushed - 0.5 * normals @ (normals.T @ pushed) - 0.5 * stiffness * normals
+            product - 0.5 * normals @ (normals.T @ product) - 0.5 * stiffness * normals
         ) @ normals.T
         return Dense(self.matrix - half - half.T)
 
 
 @dataclass(frozen=True)
-class Arrow:
+class Arrow(Curvature):
     """Shared variables first, then groups of variables that do not meet each other.
 
     The groups (the start states of many records) are eliminated by a Schur complement, so a
@@ -80,14 +91,14 @@ class Arrow:
     cross: Array  # (groups, width, shared)
     own: Array  # (groups, width, width)
 
-    def solver(self, shift: float) -> Solver | None:
+    def solver(self, damping: float) -> Solver | None:
         try:
-            lower = np.linalg.cholesky(self.own + shift * np.eye(self.own.shape[1]))
+            lower = np.linalg.cholesky(self.own + damping * np.eye(self.own.shape[1]))
         except np.linalg.LinAlgError:
             return None
         whiten = np.linalg.inv(lower)
         coupling = (whiten @ self.cross).reshape(-1, len(self.shared))
-        solve_shared = Dense(self.shared - coupling.T @ coupling).solver(shift)
+        solve_shared = Dense(self.shared - coupling.T @ coupling).solver(damping)
         if solve_shared is None:
             return None
 

@@ -34,15 +34,15 @@ class Constraints(Protocol):
 
 
 @dataclass(frozen=True)
-class Face:
+class ActiveSet:
     """The constraints that hold a point back against a gradient."""
 
-    pinned: Mask  # variables held on a bound
+    at_bound: Mask  # variables held on a bound
     held: Mask  # rows held at zero
     multipliers: Array  # one a row
     fixed: Array  # (variables, count): orthonormal normals of equalities and frozen directions
     walls: Array  # (variables, count): outward unit normals of the bounds and inequalities held
-    pull: Array  # the gradient of the Lagrangian
+    lagrangian_gradient: Array  # the gradient of the Lagrangian
 
     def normals(self) -> Array:
         """An orthonormal basis of the directions that leave the face."""
@@ -73,9 +73,9 @@ class Region:
         distances = self.constraints.values(x) / norms
         return distances, jacobian / norms[:, None], norms, self.constraints.equal
 
-    def face(
+    def active_set(
         self, x: Array, gradient: Array, frozen: Array | None = None, least: float = 0.0
-    ) -> Face:
+    ) -> ActiveSet:
         """Split the gradient into what the constraints bear and what is left to move x.
 
         A wall that bears no more than `least` does not hold the point.
@@ -95,22 +95,24 @@ class Region:
 
             forces = nnls(project(walls, fixed), -project(gradient, fixed), maxiter=50 * len(x))[0]
         forces[forces <= least] = 0.0
-        pull = gradient + walls @ forces
+        lagrangian_gradient = gradient + walls @ forces
         multipliers = np.zeros(len(equal))
         multipliers[rows] = forces[len(bounds) :]
         if equal.any():
-            multipliers[equal] = np.linalg.lstsq(level, -pull)[0][: equal.sum()]
-            pull = pull + multipliers[equal] @ normals[equal]
-        pinned = np.zeros(len(x), bool)
-        pinned[bounds] = forces[: len(bounds)] > 0
+            multipliers[equal] = np.linalg.lstsq(level, -lagrangian_gradient)[0][: equal.sum()]
+            lagrangian_gradient = lagrangian_gradient + multipliers[equal] @ normals[equal]
+        at_bound = np.zeros(len(x), bool)
+        at_bound[bounds] = forces[: len(bounds)] > 0
         held = equal | (multipliers > 0)
-        return Face(pinned, held, multipliers / norms, fixed, walls[:, forces > 0], pull)
+        return ActiveSet(
+            at_bound, held, multipliers / norms, fixed, walls[:, forces > 0], lagrangian_gradient
+        )
 
     def restore(
         self,
         x: Array,
         held: Mask | None = None,
-        pinned: Mask | None = None,
+        at_bound: Mask | None = None,
         frozen: Array | None = None,
         jacobian: Array | None = None,
     ) -> Array | None:
@@ -122,7 +124,7 @@ class Region:
         if self.constraints is None:
             return x
         held = self.constraints.equal if held is None else held
-        free = np.ones(len(x), bool) if pinned is None else ~pinned
+        free = np.ones(len(x), bool) if at_bound is None else ~at_bound
         rows, last, failures = held.copy(), np.inf, 0
         rounding = rounding_at(x)
         values = self.constraints.values(x)
@@ -172,12 +174,6 @@ class Region:
                 break
             moved, free = inside, free & (inside == moved)
         return moved
-
-
-def region_of(problem: object, x: Array) -> Region:
-    """The problem's region, or the whole space."""
-    whole = np.full(len(x), np.inf)
-    return getattr(problem, "region", None) or Region(-whole, whole)
 
 
 def rounding_at(x: Array) -> float:

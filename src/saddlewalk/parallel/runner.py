@@ -12,8 +12,8 @@ from typing import Any, Self, TypeVar
 from threadpoolctl import threadpool_limits
 
 from saddlewalk.errors import SaddlewalkError
-from saddlewalk.optimize.checkpoint import Checkpoint
-from saddlewalk.optimize.cluster import Cluster
+from saddlewalk.parallel.checkpoint import Checkpoint
+from saddlewalk.parallel.cluster import Cluster, is_client
 
 Result = TypeVar("Result")
 
@@ -55,9 +55,7 @@ class Runner:
         self.threads: Executor | None = None
         if self.workers > 1:
             self.threads = self._exit.enter_context(ThreadPoolExecutor(self.workers))
-        self._cluster = (
-            Cluster(self.executor, self.stop) if hasattr(self.executor, "scatter") else None
-        )
+        self._cluster = Cluster(self.executor, self.stop) if is_client(self.executor) else None
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
                 self._catch_once(number)

@@ -9,14 +9,14 @@ import numpy as np
 
 from saddlewalk.arrays import Array, Mask
 from saddlewalk.errors import SaddlewalkError
-from saddlewalk.optimize import differences
-from saddlewalk.optimize.curvature import Dense
-from saddlewalk.optimize.differences import EPSILON, jacobian_by_differences
-from saddlewalk.optimize.forms import Block, Function, Objective, dense
-from saddlewalk.optimize.problem import Expansion
-from saddlewalk.optimize.region import Region, rounding_at
-from saddlewalk.optimize.secant import Secant
-from saddlewalk.optimize.work import Halt, Meter
+from saddlewalk.optimize.frontend.bfgs import Bfgs
+from saddlewalk.optimize.frontend.forms import Block, Function, Objective, dense
+from saddlewalk.optimize.problem import differences
+from saddlewalk.optimize.problem.curvature import Dense
+from saddlewalk.optimize.problem.differences import EPSILON, jacobian_by_differences
+from saddlewalk.optimize.problem.protocol import Expansion, Problem
+from saddlewalk.optimize.problem.region import Region, rounding_at
+from saddlewalk.optimize.problem.work import Halt, Meter
 
 SAME = 1e-4  # points this close, against the local length, are one
 COARSE = 100  # beyond this, steps are so long that a parabola's slope is not enough
@@ -150,7 +150,7 @@ class ScaledConstraints:
 
 
 @dataclass
-class ScaledProblem:
+class ScaledProblem(Problem):
     """Each task has a copy of its own, which remembers that task's steps."""
 
     objective: Objective
@@ -164,19 +164,18 @@ class ScaledProblem:
         if any(np.isfinite([block.lower, block.upper]).any() for block in self.blocks):
             self.constraints = ScaledConstraints(self.blocks, self.space, self.meter)
         box = self.space.box
-        self.region: Region | None = None
         if self.constraints or np.isfinite([box.lower, box.upper]).any():
             self.region = Region(box.lower, box.upper, self.constraints)
         self._values: dict[bytes, float] = {}
         self._gradients: dict[bytes, Array] = {}
         self._exact: tuple[bytes, Expansion] | None = None
-        self._secant = Secant()
+        self._bfgs = Bfgs()
 
     def metered(self, meter: Meter) -> "ScaledProblem":
         return replace(self, meter=meter)
 
-    def forget(self) -> None:
-        self._secant = Secant()
+    def reset_curvature(self) -> None:
+        self._bfgs = Bfgs()
 
     def value(self, u: Array) -> float:
         if (key := u.tobytes()) not in self._values:
@@ -203,20 +202,30 @@ class ScaledProblem:
         value, length = self.value(u), self.space.length(u)
         if not exact:
             gradient = self.gradient(u)
-            curvature = self._secant.update(u, gradient, self.region)
+            curvature = self._bfgs.update(u, gradient, self.region)
             return Expansion(value, gradient, Dense(curvature), length=length)
-        gradient, hessian, blur = self._second_order(u)
+        gradient, hessian, eigenvalue_error = self._second_order(u)
         # A point is placed, and held to the constraints, only so well; its value follows the slope.
         noise = float(np.abs(gradient).sum()) * rounding_at(u)
         if self.region and self.constraints and np.isfinite(gradient).all():
             self.constraints.sharpen(u)
-            bending = self.constraints.curvature(u, self.region.face(u, gradient).multipliers)
-            hessian, blur = hessian + bending, blur + 10 * self._truncation(u, bending)
+            bending = self.constraints.curvature(u, self.region.active_set(u, gradient).multipliers)
+            hessian, eigenvalue_error = (
+                hessian + bending,
+                eigenvalue_error + 10 * self._truncation(u, bending),
+            )
         self._gradients[u.tobytes()] = gradient
-        self._secant = Secant(known=hessian)
+        self._bfgs = Bfgs(known=hessian)
         self._exact = (
             u.tobytes(),
-            Expansion(value, gradient, Dense(hessian), length=length, blur=blur, noise=noise),
+            Expansion(
+                value,
+                gradient,
+                Dense(hessian),
+                length=length,
+                eigenvalue_error=eigenvalue_error,
+                value_error=noise,
+            ),
         )
         return self._exact[1]
 

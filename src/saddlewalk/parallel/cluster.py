@@ -3,6 +3,7 @@
 import hashlib
 import io
 import pickle
+import sys
 import time
 import uuid
 import warnings
@@ -34,6 +35,12 @@ def connect(address: str) -> Iterator[Any]:
         raise SaddlewalkError(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
         yield client
+
+
+def is_client(executor: object) -> bool:
+    """Whether it is a Dask client, which cannot be unless Dask has been imported."""
+    distributed = sys.modules.get("distributed")
+    return distributed is not None and isinstance(executor, distributed.Client)
 
 
 @dataclass

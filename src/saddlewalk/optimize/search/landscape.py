@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.optimize.descent import Ending
+from saddlewalk.optimize.local.descent import Termination
 
 CLOSE = 1e-3  # only points this close, in value or in place, are asked whether they are the same
 
@@ -17,7 +17,7 @@ class Minimum:
 
     x: Array
     value: float
-    ending: Ending
+    termination: Termination
     move: str = ""  # the move that found it first
     work: float = 0.0  # spent by the search until then
     verified: bool = False  # stationary, with the right multiplier signs and no way down
@@ -46,7 +46,7 @@ class Landscape:
     same: Callable[[Array, Array], bool]
     minima: dict[int, Minimum] = field(default_factory=dict)
     saddles: list[Saddle] = field(default_factory=list)
-    footprints: list[Array] = field(default_factory=list)  # feasible points where descents began
+    starts: list[Array] = field(default_factory=list)  # feasible points where descents began
     _merged: dict[int, int] = field(default_factory=dict)
 
     def ranked(self) -> list[int]:

@@ -7,39 +7,41 @@ from functools import cached_property, partial
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.optimize.curvature import Solver
-from saddlewalk.optimize.region import project
+from saddlewalk.optimize.problem.curvature import Curvature, Solver
+from saddlewalk.optimize.problem.region import project
 
 
 @dataclass(frozen=True)
-class MatrixFree:
+class MatrixFree(Curvature):
     """Solves by conjugate gradients, and finds modes by Lanczos's method.
 
     Both are cut off after `iterations` products. A solve cut short still minimises the quadratic
     model over a subspace, so it leads down, and by as much as the descent expects.
     """
 
+    iterative = True
+
     product: Callable[[Array], Array]
     order: int
     iterations: int = 100
     tolerance: float = 1e-8  # a solve ends when its residual has shrunk by this factor
     semidefinite: bool = False  # known to be, as a Gauss-Newton matrix is
-    metric: Array | float = 1.0  # a diagonal D: solves are with H + shift D, preconditioned by D
+    metric: Array | float = 1.0  # a diagonal D: solves are with H + damping D, preconditioned by D
 
-    def guided(self, activity: Array) -> "MatrixFree":
-        """With the metric of RMSprop, from each variable's recent squared slopes, of mean one.
+    def preconditioned(self, activity: Array) -> "MatrixFree":
+        """With the metric of RMSprop.
 
         A few steps of CG otherwise reach only the stiffest weights of a deep network.
         """
         if not self.semidefinite:
-            return self  # whose shift must be comparable with its eigenvalues
+            return self  # whose damping must be comparable with its eigenvalues
         scale = (activity + 0.01) ** -0.25
         return replace(self, metric=(scale.mean() / scale) ** 2)
 
-    def solver(self, shift: float) -> Solver | None:
-        if not self.semidefinite and not self._ritz[0][0] + shift > 0:
+    def solver(self, damping: float) -> Solver | None:
+        if not self.semidefinite and not self._ritz[0][0] + damping > 0:
             return None
-        return partial(self._solve, shift)
+        return partial(self._solve, damping)
 
     def times(self, v: Array) -> Array:
         return self.product(v)
@@ -71,18 +73,18 @@ class MatrixFree:
             v = self.product(v / (np.linalg.norm(v) or 1.0))
         return float(np.linalg.norm(v))
 
-    def _solve(self, shift: float, b: Array) -> Array:
+    def _solve(self, damping: float, b: Array) -> Array:
         x, residual, direction = np.zeros(self.order), b, b / self.metric
         square = b @ direction
         enough = self.tolerance**2 * square
         for _ in range(self.iterations):
             if not square > enough:
                 break
-            pushed = self.product(direction) + shift * self.metric * direction
-            if not (curvature := direction @ pushed) > 0:  # a mode that Lanczos missed
+            product = self.product(direction) + damping * self.metric * direction
+            if not (curvature := direction @ product) > 0:  # a mode that Lanczos missed
                 break
             x = x + square / curvature * direction
-            residual = residual - square / curvature * pushed
+            residual = residual - square / curvature * product
             square, before = residual @ (residual / self.metric), square
             direction = residual / self.metric + square / before * direction
         return x
@@ -92,15 +94,15 @@ class MatrixFree:
         """The eigenvalues and eigenvectors of H in a Krylov basis, and that basis as rows."""
         count, rng = min(self.iterations, self.order), np.random.default_rng(0)
         basis, small = np.zeros((count, self.order)), np.zeros((count, count))
-        pushed: Array = np.zeros(self.order)
+        product: Array = np.zeros(self.order)
         for i in range(count):
             known = basis[:i].T
-            v = project(pushed, known)
-            if not np.linalg.norm(v) > 1e-8 * np.linalg.norm(pushed):  # the subspace is closed
+            v = project(product, known)
+            if not np.linalg.norm(v) > 1e-8 * np.linalg.norm(product):  # the subspace is closed
                 v = project(rng.normal(size=self.order), known)
             v = project(v, known)  # a second time, for what rounding left
             basis[i] = v / np.linalg.norm(v)
-            pushed = self.product(basis[i])
-            small[i, : i + 1] = basis[: i + 1] @ pushed
+            product = self.product(basis[i])
+            small[i, : i + 1] = basis[: i + 1] @ product
         values, mixes = np.linalg.eigh(small)
         return values, mixes, basis

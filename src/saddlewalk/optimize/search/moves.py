@@ -9,10 +9,10 @@ import numpy as np
 
 from saddlewalk.arrays import Array
 from saddlewalk.errors import SaddlewalkError
-from saddlewalk.optimize.feasibility import escape
-from saddlewalk.optimize.job import Job
-from saddlewalk.optimize.landscape import Landscape
-from saddlewalk.optimize.region import region_of, row_norms
+from saddlewalk.optimize.local.feasibility import escape
+from saddlewalk.optimize.problem.region import row_norms
+from saddlewalk.optimize.search.job import Job
+from saddlewalk.optimize.search.landscape import Landscape
 
 Rng = np.random.Generator
 Attempt = Callable[[Job], object]  # pure and picklable: a partial of a module's function
@@ -25,7 +25,7 @@ class Move(Protocol):
     """Plans attempts between rounds. It may keep notes, so each search needs its own."""
 
     name: str
-    promise: float  # the credit that it starts with; a fresh start has 1
+    prior_credit: float  # the credit that it starts with; a fresh start has 1
     finite: bool  # it has a list to get through, which a map of the landscape waits for
 
     def propose(self, landscape: Landscape, rng: Rng) -> Attempt | None:
@@ -38,7 +38,7 @@ class FreshStart:
 
     sample: Callable[[Rng], Array]
     name: str = "fresh start"
-    promise: float = 1.0
+    prior_credit: float = 1.0
     finite: bool = False
 
     def propose(self, landscape: Landscape, rng: Rng) -> Attempt:
@@ -52,7 +52,7 @@ class SpreadStart:
     lower: Array
     upper: Array
     name: str = "fresh start"
-    promise: float = 1.0
+    prior_credit: float = 1.0
     finite: bool = False
     _starts: list[Array] = field(default_factory=list)
 
@@ -71,15 +71,17 @@ class Perturb:
 
     change: Callable[[Array, Rng], Array]
     name: str = "hop"
-    promise: float = 0.5
+    prior_credit: float = 0.5
     finite: bool = False
-    greed: float = 0.7  # the chance of choosing the best minimum, then the next best, and so on
+    best_chance: float = (
+        0.7  # the chance of choosing the best minimum, then the next best, and so on
+    )
 
     def propose(self, landscape: Landscape, rng: Rng) -> Attempt | None:
         ranked = landscape.ranked()
         if not ranked:
             return None
-        key = ranked[(rng.geometric(self.greed) - 1) % len(ranked)]
+        key = ranked[(rng.geometric(self.best_chance) - 1) % len(ranked)]
         return partial(_start_nearby, self.change, landscape.minima[key].x)
 
 
@@ -106,7 +108,7 @@ class SaddleWalk:
     epsilon: float | None = None  # how far from a saddle the descents on its sides begin
     neighbours: bool = False  # of no use where symmetries make distances meaningless
     name: str = "saddle walk"
-    promise: float = 0.2
+    prior_credit: float = 0.2
     finite: bool = True
     _tried: dict[int, list[Array]] = field(default_factory=dict)  # headings from each minimum
     _pairs: set[frozenset[int]] = field(default_factory=set)  # neighbours already walked between
@@ -176,7 +178,7 @@ class Escape:
     stride: float = 0.02
     tries: int = 2  # from each minimum
     name: str = "escape"
-    promise: float = 0.2
+    prior_credit: float = 0.2
     finite: bool = True
     _tried: dict[int, int] = field(default_factory=dict)
 
@@ -241,4 +243,4 @@ def _start_nearby(change: Callable[[Array, Rng], Array], x: Array, job: Job) -> 
 
 
 def _start_beyond(x: Array, heading: Array, stride: float, job: Job) -> None:
-    job.descend_from(escape(region_of(job.problem, x), x, heading, stride, job.stopped))
+    job.descend_from(escape(job.problem.feasible_region(x), x, heading, stride, job.stopped))

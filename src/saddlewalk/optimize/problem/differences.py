@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.optimize.region import Region
+from saddlewalk.optimize.problem.region import Region
 
 EPSILON = float(np.finfo(float).eps)
 

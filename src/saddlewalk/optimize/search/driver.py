@@ -10,13 +10,13 @@ from functools import partial
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.optimize.descent import Effort, Ending
-from saddlewalk.optimize.job import End, Findings, Job, Known
-from saddlewalk.optimize.landscape import Landscape, Minimum, Saddle
-from saddlewalk.optimize.moves import Attempt, Move
-from saddlewalk.optimize.problem import Problem
-from saddlewalk.optimize.runner import Runner
-from saddlewalk.optimize.work import Halt, Meter, metered
+from saddlewalk.optimize.local.descent import DescentOptions, Termination
+from saddlewalk.optimize.problem.protocol import Problem
+from saddlewalk.optimize.problem.work import Halt, Meter
+from saddlewalk.optimize.search.job import End, Findings, Job, Known
+from saddlewalk.optimize.search.landscape import Landscape, Minimum, Saddle
+from saddlewalk.optimize.search.moves import Attempt, Move
+from saddlewalk.parallel.runner import Runner
 
 GIVEN, CHECK = "given start", "check"
 MEMORY = 0.7  # how much of a move's record outlives each of its successes
@@ -47,7 +47,7 @@ class Plan:
     moves: Sequence[Move]
     mix: bool = True  # share the budget by merit; otherwise earlier moves always go first
     starts: Sequence[Array] = ()  # descended from before any move
-    effort: Effort = field(default_factory=Effort)
+    descent: DescentOptions = field(default_factory=DescentOptions)
     aim: Aim = Aim.MAP
     budget: float = float("inf")  # in the problem's units of work; never exceeded
     patience: float = 50  # the fewest fruitless attempts after which the search may end
@@ -56,7 +56,7 @@ class Plan:
 
 
 @dataclass
-class Account:
+class MoveRecord:
     """What a move has cost and brought."""
 
     attempts: int = 0
@@ -74,7 +74,7 @@ class Search:
     problem: Problem
     plan: Plan
     landscape: Landscape
-    accounts: dict[str, Account]
+    accounts: dict[str, MoveRecord]
     work: float = 0.0
     calls: Counter[str] = field(default_factory=Counter)
     attempts: int = 0
@@ -113,13 +113,15 @@ class Search:
     ) -> list[Callable[[], Findings]]:
         """The attempts as pure tasks, each with its own seed and its share of what is left."""
         plan, minima = self.plan, self.landscape.minima
-        keys = [key for key, m in minima.items() if m.verified or m.ending is Ending.CONVERGED]
+        keys = [
+            key for key, m in minima.items() if m.verified or m.termination is Termination.CONVERGED
+        ]
         known = None
         if plan.aim is Aim.MAP and keys:
             points = np.array([minima[key].x for key in keys])
             known = Known(keys, points, np.array([minima[key].value for key in keys]))
         allowance = (plan.budget - self.work) / len(chosen)
-        run = partial(_run, self.problem, plan.effort, known, allowance, stopped)
+        run = partial(_run, self.problem, plan.descent, known, allowance, stopped)
         return [
             partial(run, (plan.seed, self.attempts + 1 + i), attempt)
             for i, (_, attempt) in enumerate(chosen)
@@ -130,7 +132,7 @@ class Search:
         self.attempts += 1
         self.work += findings.work
         self.calls += findings.calls
-        self.landscape.footprints += findings.footprints
+        self.landscape.starts += findings.starts
         for violation, x in findings.infeasible:
             if violation < (self.least_violation or (np.inf,))[0]:
                 self.least_violation = violation, x
@@ -145,7 +147,7 @@ class Search:
         account.attempts += 1
         account.work += findings.work
         account.walks += findings.walks
-        account.saddles += len(findings.passes)
+        account.saddles += len(findings.saddles)
         fade = MEMORY ** min(gain, 1.0)
         account.credit = fade * account.credit + gain
         account.recent_work = fade * account.recent_work + findings.work
@@ -153,9 +155,7 @@ class Search:
             self._drought = 0.0
         elif not any(move.name == name and self._exhaustive(move) for move in self.plan.moves):
             # A start that reaches no feasible, defined point says little about what is left.
-            self._drought += (1.0 if findings.footprints or findings.walks else 0.25) * (
-                name != CHECK
-            )
+            self._drought += (1.0 if findings.starts or findings.walks else 0.25) * (name != CHECK)
 
     def _add_to_landscape(self, name: str, findings: Findings) -> int:
         """Gives the number of new minima."""
@@ -165,14 +165,14 @@ class Search:
         for minimum in findings.minima:
             key, new = self.landscape.add_minimum(replace(minimum, move=name, work=self.work))
             keys[id(minimum)] = key
-            if new and (self.plan.aim is Aim.LOWER or minimum.ending is Ending.CONVERGED):
+            if new and (self.plan.aim is Aim.LOWER or minimum.termination is Termination.CONVERGED):
                 self._droughts[key] = self._drought
                 count += not self.wary
 
         def key_of(end: End) -> int:
             return end if isinstance(end, int) else keys[id(end)]
 
-        for top, a, b in findings.passes:
+        for top, a, b in findings.saddles:
             if a is not None and b is not None:
                 ends = key_of(a), key_of(b)
                 self.landscape.add_saddle(Saddle(top.x, top.value, ends))
@@ -184,7 +184,7 @@ class Search:
         before = landscape.minima[landscape.resolve(key)]
         landscape.revise(key, checked)
         stands = checked.verified and key in landscape.minima
-        if self.plan.aim is Aim.MAP and before.ending is Ending.CONVERGED:
+        if self.plan.aim is Aim.MAP and before.termination is Termination.CONVERGED:
             self.wary |= not (stands and self.problem.same(before.x, checked.x))
         return wary and stands
 
@@ -203,7 +203,7 @@ class Search:
         """Credit per unit of work, counting the attempts already planned for this round."""
         account = self.accounts[move.name]
         cost = account.work / account.attempts if account.work else usual
-        return (move.promise + account.credit) / (account.recent_work + usual + planned * cost)
+        return (move.prior_credit + account.credit) / (account.recent_work + usual + planned * cost)
 
     def _checks(self, size: int, ending: bool) -> list[tuple[str, Attempt]]:
         """A map verifies its minima last, unless the budget would not last that long."""
@@ -228,7 +228,7 @@ def search(
 ) -> Search:
     """Search in a runner that has been entered. A callback that returns true ends the search."""
     names = [GIVEN, *(move.name for move in plan.moves), CHECK]
-    state = Search(problem, plan, Landscape(problem.same), {name: Account() for name in names})
+    state = Search(problem, plan, Landscape(problem.same), {name: MoveRecord() for name in names})
     rng = np.random.default_rng((plan.seed, 0))
     while state.outcome is None:
         chosen = state.choose(rng)
@@ -250,7 +250,7 @@ def search(
 
 def _run(
     problem: Problem,
-    effort: Effort,
+    descent: DescentOptions,
     known: Known | None,
     allowance: float,
     stopped: Callable[[], bool],
@@ -258,7 +258,7 @@ def _run(
     attempt: Attempt,
 ) -> Findings:
     meter = Meter(allowance, stopped)
-    job = Job(metered(problem, meter), effort, np.random.default_rng(seed), stopped, known)
+    job = Job(problem.metered(meter), descent, np.random.default_rng(seed), stopped, known)
     with suppress(Halt), np.errstate(all="ignore"):  # wild points overflow, and are refused
         attempt(job)
     return replace(

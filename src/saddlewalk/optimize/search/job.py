@@ -7,15 +7,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.optimize.descent import Effort, Ending, descend
-from saddlewalk.optimize.feasibility import approach, excess
-from saddlewalk.optimize.landscape import Minimum
-from saddlewalk.optimize.problem import Expansion, Problem
-from saddlewalk.optimize.region import region_of
-from saddlewalk.optimize.saddle import LONGEST, Top, Walker
-from saddlewalk.optimize.stationary import Survey, survey
-from saddlewalk.optimize.step import Step
-from saddlewalk.optimize.work import Halt
+from saddlewalk.optimize.local.descent import DescentOptions, Termination, descend
+from saddlewalk.optimize.local.feasibility import approach, excess
+from saddlewalk.optimize.local.saddle import LONGEST, WalkEnd, Walker
+from saddlewalk.optimize.local.stationary import ReducedHessian, reduced_hessian
+from saddlewalk.optimize.local.step import Step
+from saddlewalk.optimize.problem.protocol import Expansion, Problem
+from saddlewalk.optimize.problem.work import Halt
+from saddlewalk.optimize.search.landscape import Minimum
 
 SOFT_MODES = 8  # how many of a minimum's modes are walked along
 POLISH_STEPS = 30
@@ -39,13 +38,13 @@ class Known:
         away, height = x - self.points[nearest], here.value - self.values[nearest]
         if not height > 0:
             return None
-        if misses[nearest] < 0.3**2 * (away @ away) and 0.6 < step.promised / height < 1.5:
+        if misses[nearest] < 0.3**2 * (away @ away) and 0.6 < step.predicted / height < 1.5:
             return self.keys[nearest]  # the model points at it, both in place and in value
         # In one bowl, the cubic through both values and slopes gives the value half way.
-        steepness = step.pull @ away / height  # 2 for a parabola
+        steepness = step.lagrangian_gradient @ away / height  # 2 for a parabola
         if not 1.2 < steepness < 3.2 or misses[nearest] > away @ away:
             return None
-        middle = region_of(problem, x).restore(x - 0.5 * away)
+        middle = problem.feasible_region(x).restore(x - 0.5 * away)
         if middle is None:
             return None
         rise = (problem.value(middle) - self.values[nearest]) / height
@@ -61,9 +60,9 @@ class Findings:
     """What a task hands back."""
 
     minima: list[Minimum] = field(default_factory=list)
-    passes: list[tuple[Top, End, End]] = field(default_factory=list)
+    saddles: list[tuple[WalkEnd, End, End]] = field(default_factory=list)
     checked: dict[int, Minimum] = field(default_factory=dict)
-    footprints: list[Array] = field(default_factory=list)
+    starts: list[Array] = field(default_factory=list)
     infeasible: list[tuple[float, Array]] = field(default_factory=list)  # violation and point
     walks: int = 0
     work: float = 0.0
@@ -77,21 +76,21 @@ class Job:
     """A task's tools. Whatever they find is recorded at once, so a halt loses nothing."""
 
     problem: Problem
-    effort: Effort
+    options: DescentOptions
     rng: np.random.Generator
     stopped: Callable[[], bool]
     known: Known | None = None
     findings: Findings = field(default_factory=Findings)
 
-    def descend_from(self, x: Array, effort: Effort | None = None) -> End:
+    def descend_from(self, x: Array, options: DescentOptions | None = None) -> End:
         """Reach the feasible set from any x, then descend."""
-        region = region_of(self.problem, x)
+        region = self.problem.feasible_region(x)
         x, feasible = approach(region, x, self.stopped)
         if not feasible and region.constraints:
             self.findings.infeasible.append((float(np.abs(excess(region.constraints, x)).max()), x))
             return None
         if not len(x):  # every variable is fixed
-            only = Minimum(x, self.problem.value(x), Ending.CONVERGED, verified=True, exits=x)
+            only = Minimum(x, self.problem.value(x), Termination.CONVERGED, verified=True, exits=x)
             self.findings.minima += [only] if np.isfinite(only.value) else []
             return None
         key = None
@@ -101,16 +100,18 @@ class Job:
             key = self.known.ahead(self.problem, x, here, step) if self.known else None
             return key is not None
 
-        getattr(self.problem, "forget", bool)()
-        end = descend(self.problem, x, effort or self.effort, self.stopped, None, heads_for_known)
+        self.problem.reset_curvature()
+        end = descend(self.problem, x, options or self.options, self.stopped, None, heads_for_known)
         if not np.isfinite(end.value):
             return None
-        self.findings.footprints.append(x)
+        self.findings.starts.append(x)
         if key is not None:
             return key
-        found = Minimum(end.x, end.value, end.ending)
+        found = Minimum(end.x, end.value, end.termination)
         if np.abs(end.x).max() > RUNAWAY:
-            found = replace(found, ending=Ending.OUT_OF_STEPS, exits=np.zeros((0, len(x))))
+            found = replace(
+                found, termination=Termination.OUT_OF_STEPS, exits=np.zeros((0, len(x)))
+            )
         self.findings.minima.append(found)
         return self.findings.minima[-1]
 
@@ -118,11 +119,11 @@ class Job:
         self, x: Array, heading: Array, stride: float, steer: bool, epsilon: float | None = None
     ) -> None:
         """Walk from x to a saddle, then descend from `epsilon` away on both of its sides."""
-        walker = Walker(self.problem, self.effort, self.stopped)
-        if self.effort.backtrack:  # curvature is guessed because Hessians are dear
+        walker = Walker(self.problem, self.options, self.stopped)
+        if self.options.line_search:  # curvature is guessed because Hessians are dear
             top = walker.drag(x, heading, stride, steer)
         else:
-            top = walker.follow(x, heading, stride, LONGEST * stride) or Top(x, np.inf, heading)
+            top = walker.follow(x, heading, stride, LONGEST * stride) or WalkEnd(x, np.inf, heading)
         self.findings.walks += 1  # One that the budget cuts short does not count.
         if top.curvature is None:
             if top.beyond:
@@ -131,40 +132,40 @@ class Job:
         epsilon = epsilon or min(stride, 0.1 * float(np.linalg.norm(top.x - x)))
         # Long steps could leave the basin; a slow start must not pass for a stall.
         short = replace(
-            self.effort, reach=epsilon, longest=3 * stride, stall=1e-3 * self.effort.stall
+            self.options, radius=epsilon, max_radius=3 * stride, stall=1e-3 * self.options.stall
         )
         ends = [
             self.descend_from(top.x + side * top.heading, short) for side in (epsilon, -epsilon)
         ]
-        self.findings.passes.append((top, ends[0], ends[1]))
+        self.findings.saddles.append((top, ends[0], ends[1]))
 
     def check(self, key: int, minimum: Minimum) -> None:
         """Polish a minimum with the exact Hessian and verify it, or go on down if it is none."""
-        steps = self.effort.exact_steps or POLISH_STEPS
-        polish = replace(self.effort, steps=0, exact_steps=steps, stall=0.0)
-        polish = replace(polish, precision=1e-3 * polish.precision)
-        for effort in (None, self.effort, self.effort):
+        steps = self.options.exact_steps or POLISH_STEPS
+        polish = replace(self.options, steps=0, exact_steps=steps, stall=0.0)
+        polish = replace(polish, step_tolerance=1e-3 * polish.step_tolerance)
+        for options in (None, self.options, self.options):
             x = minimum.x
-            if effort:
-                getattr(self.problem, "forget", bool)()
-                x = descend(self.problem, x, effort, self.stopped).x
-            end = descend(self.problem, x, polish, self.stopped, shift=0.0)
-            if end.ending is Ending.STOPPED:
+            if options:
+                self.problem.reset_curvature()
+                x = descend(self.problem, x, options, self.stopped).x
+            end = descend(self.problem, x, polish, self.stopped, damping=0.0)
+            if end.termination is Termination.STOPPED:
                 raise Halt
-            minimum = Minimum(end.x, end.value, end.ending, exits=np.zeros((0, len(x))))
-            local = survey(self.problem, end.x, SOFT_MODES)
+            minimum = Minimum(end.x, end.value, end.termination, exits=np.zeros((0, len(x))))
+            local = reduced_hessian(self.problem, end.x, SOFT_MODES)
             if local is None:
                 break
             minimum, lower = self._judge(minimum, local)
             if lower is not None:
-                minimum = replace(minimum, ending=Ending.OUT_OF_STEPS)
+                minimum = replace(minimum, termination=Termination.OUT_OF_STEPS)
             self.findings.checked[key] = minimum
             if lower is None:
                 break
             minimum = replace(minimum, x=lower)
         self.findings.checked.setdefault(key, minimum)
 
-    def _judge(self, minimum: Minimum, local: Survey) -> tuple[Minimum, Array | None]:
+    def _judge(self, minimum: Minimum, local: ReducedHessian) -> tuple[Minimum, Array | None]:
         """The verdict on a polished point, and a lower point if one lies along a doubtful mode."""
         lowest = float(local.eigenvalues.min(initial=np.inf))
         newton = local.newton()
@@ -176,11 +177,11 @@ class Job:
             floors = self._probe(minimum.x, pinch, 0.05 * PROBE * length)
             lower = [floor.x for floor in floors if floor.value < minimum.value]
             return replace(minimum, verified=bool(floors and not lower)), next(iter(lower), None)
-        if lowest > 100 * local.blur:
+        if lowest > 100 * local.eigenvalue_error:
             return replace(minimum, verified=verified), None
         # Curvature cannot tell a continuum from an inflection or from x^4, but a stride can.
-        level = 1e-12 * abs(minimum.value) + 1e-3 * local.blur * (PROBE * length) ** 2
-        level += local.here.noise
+        level = 1e-12 * abs(minimum.value) + 1e-3 * local.eigenvalue_error * (PROBE * length) ** 2
+        level += local.here.value_error
         for floor in self._probe(minimum.x, local.modes[:, 0], PROBE * length):
             if floor.value < minimum.value - level:
                 return minimum, floor.x
@@ -191,12 +192,12 @@ class Job:
                 minimum = replace(minimum, flat=1e3 * level + unpolished)
         return replace(minimum, verified=verified), None
 
-    def _slide(self, at: Top, below: float) -> Array | None:
+    def _slide(self, at: WalkEnd, below: float) -> Array | None:
         """Follow a level valley some way. If it leads down in the end, it is no minimum."""
-        walker = Walker(self.problem, self.effort, self.stopped)
+        walker = Walker(self.problem, self.options, self.stopped)
         for _ in range(SLIDES):
             shaken = at.x + 5 * PROBE * at.heading + PROBE * self.rng.normal(size=len(at.x)) / 4
-            getattr(self.problem, "forget", bool)()
+            self.problem.reset_curvature()
             floor = walker.relax(shaken, at.heading, 5 * PROBE, slack=0.0)[0]
             distance = np.linalg.norm(floor.x - at.x)
             if floor.value < below:
@@ -206,10 +207,10 @@ class Job:
             at = replace(floor, heading=(floor.x - at.x) / distance)
         return None
 
-    def _probe(self, x: Array, direction: Array, stride: float) -> list[Top]:
+    def _probe(self, x: Array, direction: Array, stride: float) -> list[WalkEnd]:
         """The valley's floor a stride away on each side where there is one."""
-        effort = replace(self.effort, precision=1e-3 * self.effort.precision)
-        walker = Walker(self.problem, effort, self.stopped)
+        options = replace(self.options, step_tolerance=1e-3 * self.options.step_tolerance)
+        walker = Walker(self.problem, options, self.stopped)
         floors = [
             walker.relax(x + stride * way, way, stride, slack=0.0)[0]
             for way in (direction, -direction)

@@ -13,8 +13,8 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial.distance import cdist
 
 from saddlewalk.arrays import Array
-from saddlewalk.optimize.region import Region
-from saddlewalk.optimize.work import Halt
+from saddlewalk.optimize.problem.region import Region
+from saddlewalk.optimize.problem.work import Halt
 
 LINK = 0.004  # the longest link of a chain
 NEIGHBOURS = 6

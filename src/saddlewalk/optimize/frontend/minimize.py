@@ -13,9 +13,12 @@ from scipy.optimize import OptimizeResult
 
 from saddlewalk.arrays import Array
 from saddlewalk.errors import SaddlewalkError
-from saddlewalk.optimize.descent import Effort
-from saddlewalk.optimize.forms import read_constraints, read_objective, read_space
-from saddlewalk.optimize.moves import (
+from saddlewalk.optimize.frontend.forms import read_constraints, read_objective, read_space
+from saddlewalk.optimize.frontend.result import summarise
+from saddlewalk.optimize.frontend.scaled import ScaledProblem, Space
+from saddlewalk.optimize.local.descent import DescentOptions
+from saddlewalk.optimize.search.driver import Plan, Search, search
+from saddlewalk.optimize.search.moves import (
     Escape,
     Move,
     Perturb,
@@ -24,10 +27,7 @@ from saddlewalk.optimize.moves import (
     choose_moves,
     hop,
 )
-from saddlewalk.optimize.result import summarise
-from saddlewalk.optimize.runner import Runner, Stop
-from saddlewalk.optimize.scaled import ScaledProblem, Space
-from saddlewalk.optimize.search import Plan, Search, search
+from saddlewalk.parallel.runner import Runner, Stop
 
 GRACE = 0.25  # seconds left for telling components apart after the search is stopped
 
@@ -130,7 +130,7 @@ def _plan(
     seed: int,
 ) -> Plan:
     space, size = problem.space, len(problem.space.scale)
-    others: list[Move] = [Perturb(hop, promise=0.2, greed=0.3)]
+    others: list[Move] = [Perturb(hop, prior_credit=0.2, best_chance=0.3)]
     if not all(block.linear for block in problem.blocks):
         others.append(Escape())
     walk = SaddleWalk(0.02, spread=options.spread, epsilon=options.epsilon, neighbours=True)
@@ -145,7 +145,9 @@ def _plan(
         starts=[]
         if start is None and size
         else [space.from_user(space.template if start is None else start)],
-        effort=Effort(200 + 10 * size, 1e-15, precision=precision, reach=0.25, backtrack=True),
+        descent=DescentOptions(
+            200 + 10 * size, 1e-15, step_tolerance=precision, radius=0.25, line_search=True
+        ),
         budget=options.maxfev or max(min(40_000 * size, 500_000), 3000 * size, 1),
         patience=options.patience,
         seed=seed,

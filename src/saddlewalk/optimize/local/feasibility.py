@@ -5,43 +5,40 @@ its saddles. An inequality counts in h only where it is broken.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.optimize.curvature import Dense
-from saddlewalk.optimize.descent import Effort, descend
-from saddlewalk.optimize.differences import hessian_from_gradients
-from saddlewalk.optimize.problem import Expansion
-from saddlewalk.optimize.region import FEASIBLE, Constraints, Region, row_norms
-from saddlewalk.optimize.saddle import Walker
+from saddlewalk.optimize.local.descent import DescentOptions, descend
+from saddlewalk.optimize.local.saddle import Walker
+from saddlewalk.optimize.problem.curvature import Dense
+from saddlewalk.optimize.problem.differences import hessian_from_gradients
+from saddlewalk.optimize.problem.protocol import Expansion, Problem
+from saddlewalk.optimize.problem.region import FEASIBLE, Constraints, Region, row_norms
 
-APPROACH = Effort(steps=100, tolerance=1e-8, stall=1e-3, reach=0.1)
+APPROACH = DescentOptions(steps=100, tolerance=1e-8, stall=1e-3, radius=0.1)
 NEAR = 1e-5  # from this distance Newton corrections finish the approach
 
 
-@dataclass(frozen=True)
-class Violation:
+@dataclass
+class Violation(Problem):
     """|h|^2 / 2 within the bounds. The weights make rows in different units comparable."""
 
     constraints: Constraints
-    region: Region
     weights: Array
+    region: Region = field()
 
     @classmethod
     def around(cls, region: Region, x: Array) -> "Violation":
         assert region.constraints is not None
         norms = row_norms(region.constraints.jacobian(x))
         weights = np.where(norms > 1e-100, 1 / norms, 1.0)
-        return cls(region.constraints, Region(region.lower, region.upper), weights)
+        return cls(region.constraints, weights, Region(region.lower, region.upper))
 
     def value(self, x: Array) -> float:
         h = self.weights * excess(self.constraints, x)
         return 0.5 * float(h @ h)
-
-    def gradient(self, x: Array) -> Array:
-        return self.expand(x, exact=False).gradient
 
     def expand(self, x: Array, exact: bool) -> Expansion:
         h = self.weights * excess(self.constraints, x)
@@ -51,9 +48,6 @@ class Violation:
         if exact:
             curvature = hessian_from_gradients(self.gradient, x, np.full(len(x), 1e-5), self.region)
         return Expansion(0.5 * float(h @ h), gradient, Dense(curvature))
-
-    def same(self, a: Array, b: Array) -> bool:
-        return bool(np.allclose(a, b))
 
 
 def excess(constraints: Constraints, x: Array) -> Array:

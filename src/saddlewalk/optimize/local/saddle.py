@@ -7,16 +7,15 @@ within a few soft directions, then a descent in the plane normal to them, back t
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.optimize.descent import Descent, Effort, Watch, descend
-from saddlewalk.optimize.problem import Expansion, Problem
-from saddlewalk.optimize.region import project, region_of
-from saddlewalk.optimize.stationary import Survey, survey
-from saddlewalk.optimize.step import Step
+from saddlewalk.optimize.local.descent import Descent, DescentOptions, Watch, descend
+from saddlewalk.optimize.local.stationary import ReducedHessian, reduced_hessian
+from saddlewalk.optimize.local.step import Step
+from saddlewalk.optimize.problem.protocol import Expansion, Problem
+from saddlewalk.optimize.problem.region import project
 
 MAX_STRIDES = 100
 SOFT = 6  # the modes in which a stride is taken; the stiffer ones are relaxed
@@ -28,7 +27,7 @@ STEEP = 5.0  # in a bowl, the slope grows by less than this from one stride to t
 
 
 @dataclass(frozen=True)
-class Top:
+class WalkEnd:
     """Where a walk ended. It is a verified saddle if it has an unstable `curvature`."""
 
     x: Array
@@ -39,33 +38,19 @@ class Top:
 
 
 @dataclass(frozen=True)
-class _Slice:
-    """A problem confined to the plane normal to some columns."""
-
-    problem: Problem
-    frozen: Array
-
-    def expand(self, x: Array, exact: bool) -> Expansion:
-        return replace(self.problem.expand(x, exact), frozen=self.frozen)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.problem, name)
-
-
-@dataclass(frozen=True)
 class Walker:
-    """Walks over one problem. `effort` says how its descents step, not how far they go."""
+    """Walks over one problem. `options` says how its descents step, not how far they go."""
 
     problem: Problem
-    effort: Effort
+    options: DescentOptions
     stopped: Callable[[], bool]
 
-    def drag(self, x: Array, heading: Array, stride: float, steer: bool = True) -> Top:
+    def drag(self, x: Array, heading: Array, stride: float, steer: bool = True) -> WalkEnd:
         """Climb from x along a unit heading on gradients alone, then `follow` to the first pass.
 
         To `steer` is to turn the heading along the valley; otherwise it stays as it is.
         """
-        at, slope, limit = Top(x, self.problem.value(x), heading), 0.0, stride
+        at, slope, limit = WalkEnd(x, self.problem.value(x), heading), 0.0, stride
         doubts = falls = 0
         for _ in range(MAX_STRIDES):
             if self.stopped() or doubts > 2:
@@ -102,39 +87,39 @@ class Walker:
 
     def relax(
         self, x: Array, heading: Array, stride: float, slack: float = SLACK
-    ) -> tuple[Top, float]:
+    ) -> tuple[WalkEnd, float]:
         """The floor of the valley in the plane through x, and its slope along the heading."""
-        region = region_of(self.problem, x)
+        region = self.problem.feasible_region(x)
         start = region.restore(x, frozen=heading[:, None])
         if start is None or not np.abs(start - x).max() < 4 * stride:
             start = region.restore(x)
         if start is None:
-            return Top(x, np.inf, heading), 0.0
+            return WalkEnd(x, np.inf, heading), 0.0
         slope = 0.0
 
         def low_enough(x: Array, here: Expansion, step: Step) -> bool:
             nonlocal slope
-            slope = float(step.pull @ heading)
-            return not step.cut and step.promised < slack * abs(slope) * stride
+            slope = float(step.lagrangian_gradient @ heading)
+            return not step.cut and step.predicted < slack * abs(slope) * stride
 
         floor = self._descend_beside(start, heading[:, None], stride, 0.0, low_enough)
-        return Top(floor.x, floor.value, heading), slope
+        return WalkEnd(floor.x, floor.value, heading), slope
 
     def follow(
         self, x: Array, heading: Array, stride: float, longest: float, convex: int = MAX_STRIDES
-    ) -> Top | None:
+    ) -> WalkEnd | None:
         """Climb one mode of the exact Hessian, tracked by overlap. None unless it ends on a saddle.
 
         It gives up after `convex` strides without a negative curvature.
         """
-        region, last = region_of(self.problem, x), 0.0
+        region, last = self.problem.feasible_region(x), 0.0
         for _ in range(min(6 * convex, MAX_STRIDES)):
-            local = None if self.stopped() else survey(self.problem, x, SOFT, heading)
+            local = None if self.stopped() else reduced_hessian(self.problem, x, SOFT, heading)
             if local is None or not local.eigenvalues.size:
                 return None
             mode, heading = _track(local, heading)
             curvature, slope = local.eigenvalues[mode], float(local.here.gradient @ heading)
-            if curvature < -local.blur:
+            if curvature < -local.eigenvalue_error:
                 along = -slope / curvature
             elif (convex := convex - 1) < 0:
                 return None
@@ -151,7 +136,7 @@ class Walker:
                 0.1 * stride, 3e-3
             ):
                 point = region.restore(
-                    x + along * heading + across, local.face.held, local.face.pinned
+                    x + along * heading + across, local.active_set.held, local.active_set.at_bound
                 )
             else:
                 overshot = np.sign(along) * last < 0 and abs(along) > stride / 2
@@ -165,64 +150,69 @@ class Walker:
             x = point
         return None
 
-    def _settle(self, x: Array, heading: Array, stride: float) -> Top | None:
+    def _settle(self, x: Array, heading: Array, stride: float) -> WalkEnd | None:
         return self.follow(x, heading, stride, 2 * stride, convex=3)
 
-    def _to_floor(self, local: Survey, x: Array, stride: float) -> Array | None:
+    def _to_floor(self, local: ReducedHessian, x: Array, stride: float) -> Array | None:
         """Relax the stiff modes after a stride in the soft ones."""
-        start = region_of(self.problem, x).restore(x, local.face.held, local.face.pinned)
+        start = self.problem.feasible_region(x).restore(
+            x, local.active_set.held, local.active_set.at_bound
+        )
         if start is None or local.modes.shape[1] + local.normals.shape[1] == len(x):
             return start
         # Away from the floor, the stiff gradient would bend the soft eigenvalues out of shape.
         enough = RESIDUE * np.linalg.norm(local.here.gradient @ local.modes)
 
         def level(x: Array, here: Expansion, step: Step) -> bool:
-            return bool(np.linalg.norm(project(step.pull, local.modes)) < enough)
+            return bool(np.linalg.norm(project(step.lagrangian_gradient, local.modes)) < enough)
 
-        reach = stride if self.effort.backtrack else np.inf
-        shift = float(np.abs(local.eigenvalues).max())
-        floor = self._descend_beside(start, local.modes, reach, shift, level)
+        radius = stride if self.options.line_search else np.inf
+        damping = float(np.abs(local.eigenvalues).max())
+        floor = self._descend_beside(start, local.modes, radius, damping, level)
         return floor.x if np.isfinite(floor.value) else None
 
     def _descend_beside(
-        self, x: Array, frozen: Array, reach: float, shift: float, watch: Watch
+        self, x: Array, frozen: Array, radius: float, damping: float, watch: Watch
     ) -> Descent:
-        effort = Effort(
+        options = DescentOptions(
             RELAXATION_STEPS,
             tolerance=1e-15,
-            precision=self.effort.precision,
-            reach=reach,
-            backtrack=self.effort.backtrack,
+            step_tolerance=self.options.step_tolerance,
+            radius=radius,
+            line_search=self.options.line_search,
         )
-        plane: Any = _Slice(self.problem, frozen)
-        return descend(plane, x, effort, self.stopped, shift, watch)
+        return descend(self.problem, x, options, self.stopped, damping, watch, frozen)
 
-    def _verified(self, local: Survey, x: Array, heading: Array) -> Top | None:
-        if (local.eigenvalues[1:] <= 30 * local.blur).any():
+    def _verified(self, local: ReducedHessian, x: Array, heading: Array) -> WalkEnd | None:
+        if (local.eigenvalues[1:] <= 30 * local.eigenvalue_error).any():
             return None  # of a higher index, or one of a continuum
-        region = region_of(self.problem, x)
-        point = region.restore(x, local.face.held, local.face.pinned)
+        region = self.problem.feasible_region(x)
+        point = region.restore(x, local.active_set.held, local.active_set.at_bound)
         if point is None:
             return None
-        return Top(point, self.problem.value(point), heading, float(local.eigenvalues[0]))
+        return WalkEnd(point, self.problem.value(point), heading, float(local.eigenvalues[0]))
 
 
-def _track(local: Survey, heading: Array) -> tuple[int, Array]:
+def _track(local: ReducedHessian, heading: Array) -> tuple[int, Array]:
     """The mode most like the heading, among the unstable ones if there are any; and its vector."""
     overlaps = heading @ local.modes
-    unstable = np.count_nonzero(local.eigenvalues < -local.blur)
+    unstable = np.count_nonzero(local.eigenvalues < -local.eigenvalue_error)
     mode = int(np.abs(overlaps[: unstable or None]).argmax())
     return mode, np.copysign(1.0, overlaps[mode]) * local.modes[:, mode]
 
 
-def _fall(local: Survey, mode: int, radius: float) -> Array:
+def _fall(local: ReducedHessian, mode: int, radius: float) -> Array:
     """A trust-region step down the soft modes other than the one that is climbed."""
     modes, curvatures = np.delete(local.modes, mode, axis=1), np.delete(local.eigenvalues, mode)
     slopes, lowest = local.here.gradient @ modes, curvatures.min(initial=np.inf)
-    shift = max(-1.01 * lowest, 0.0) + max(1e-3 * np.abs(local.eigenvalues).min(), local.blur)
-    while np.linalg.norm(slopes / (curvatures + shift)) > radius:
-        shift *= 2
-    step = -slopes / (curvatures + shift)
-    if lowest < -local.blur and abs(step[0]) < 0.1 * radius:  # on a crest, with no slope to follow
+    damping = max(-1.01 * lowest, 0.0) + max(
+        1e-3 * np.abs(local.eigenvalues).min(), local.eigenvalue_error
+    )
+    while np.linalg.norm(slopes / (curvatures + damping)) > radius:
+        damping *= 2
+    step = -slopes / (curvatures + damping)
+    if (
+        lowest < -local.eigenvalue_error and abs(step[0]) < 0.1 * radius
+    ):  # on a crest, with no slope to follow
         step[0] = np.copysign(0.5 * radius, step[0])
     return modes @ step

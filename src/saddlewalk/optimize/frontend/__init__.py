@@ -1,0 +1,1 @@
+"""SciPy's interface to the search: `minimize`."""

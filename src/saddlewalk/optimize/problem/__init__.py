@@ -1,0 +1,1 @@
+"""What the optimiser asks of a problem: values, curvature, a feasible region and costs."""

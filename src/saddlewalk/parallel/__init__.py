@@ -1,0 +1,1 @@
+"""Rounds of pure tasks: workers, stopping, checkpoints and Dask."""
