@@ -14,7 +14,7 @@ import numpy as np
 from timing import print_table
 
 import saddlewalk as sw
-from saddlewalk.dynamics.loss import Samples
+from saddlewalk.dynamics.network.loss import Samples
 from saddlewalk.identify.design import Design
 from saddlewalk.identify.landscape import DESCENT, Terrain
 from saddlewalk.identify.starts import grown, linear_starts

@@ -19,7 +19,7 @@ from scipy.optimize import minimize, rosen, rosen_der
 from timing import best_time, print_table
 
 import saddlewalk as sw
-from saddlewalk.dynamics import loss
+from saddlewalk.dynamics.network import loss
 
 SIZES = {"small": 1000, "large": 1_000_000}
 

@@ -17,8 +17,8 @@ from scipy.linalg.blas import dsyrk
 from threadpoolctl import threadpool_limits
 from timing import best_time, print_table
 
-from saddlewalk.dynamics import loss
-from saddlewalk.dynamics.network import Network, Shape, state_space
+from saddlewalk.dynamics.network import loss
+from saddlewalk.dynamics.network.network import Network, Shape, state_space
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import reference

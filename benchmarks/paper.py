@@ -22,7 +22,7 @@ from paper_methods import METHODS, Task, with_decay
 from rich.progress import track
 from threadpoolctl import threadpool_limits
 
-from saddlewalk.dynamics.warmup import compile_kernel
+from saddlewalk.dynamics.network.warmup import compile_kernel
 
 PAPER = "q = 30, epsilon = 0.01, bounds 5 and 10"
 SWEEP = {

@@ -16,8 +16,8 @@ from pymoo.core.problem import Problem
 from pymoo.core.termination import NoTermination
 
 import saddlewalk as sw
-from saddlewalk.dynamics import loss
-from saddlewalk.dynamics.network import fully_recurrent
+from saddlewalk.dynamics.network import loss
+from saddlewalk.dynamics.network.network import fully_recurrent
 from saddlewalk.identify.objective import Objective, weight_bounds
 from saddlewalk.optimize.local.descent import DescentOptions, Termination, descend
 from saddlewalk.optimize.search.driver import Plan, search

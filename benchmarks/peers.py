@@ -26,7 +26,7 @@ from pathlib import Path
 import datasets
 import numpy as np
 
-from saddlewalk.dynamics.warmup import compile_kernel
+from saddlewalk.dynamics.network.warmup import compile_kernel
 from saddlewalk.files import write_text
 from saddlewalk.report import canvas
 

@@ -18,7 +18,7 @@ from scipy.signal import lfilter
 from timing import print_table
 
 import saddlewalk as sw
-from saddlewalk.dynamics.warmup import compile_kernel
+from saddlewalk.dynamics.network.warmup import compile_kernel
 from saddlewalk.parallel.runner import Runner
 
 CASES = {  # records, samples in each, channels of each kind, and workers

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from models import random_member, random_model
 
-from saddlewalk.dynamics.network import Shape, state_space
+from saddlewalk.dynamics.network.network import Shape, state_space
 
 HOSTILE = ("a*/b", "/*c", "what??/", "line\nbreak\\", "°C θ", "<script>", "{{ 7 }}", "\u202e\0.")
 

@@ -1,8 +1,8 @@
 from . import export as export
 from . import report as report
 from .data import systems as systems
-from .dynamics.custom import Dynamics as Dynamics
-from .dynamics.custom import rk4 as rk4
+from .dynamics.jax.dynamics import Dynamics as Dynamics
+from .dynamics.jax.dynamics import rk4 as rk4
 from .errors import DataError as DataError
 from .errors import ExtrapolationWarning as ExtrapolationWarning
 from .errors import ModelFileError as ModelFileError

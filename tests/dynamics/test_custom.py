@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import saddlewalk as sw
-from saddlewalk.dynamics.custom_passes import lanes_of
+from saddlewalk.dynamics.jax.passes import lanes_of
 
 
 def lag(**changes):

@@ -8,7 +8,7 @@ import saddlewalk
 
 CODE = """
 import numpy as np
-from saddlewalk.dynamics import loss, network
+from saddlewalk.dynamics.network import loss, network
 adder = network.Network(network.Shape(0, 1, 1, 0), np.array([[2.0, 10.0]]))
 print(loss.outputs(adder, np.zeros(0), np.ones((1, 1)))[0, 0])
 """
@@ -19,7 +19,7 @@ def test_a_package_that_cannot_be_written_to_compiles_once_and_says_so(tmp_path)
     shutil.copytree(
         Path(saddlewalk.__file__).parent, package, ignore=shutil.ignore_patterns("__py*")
     )
-    (package / "dynamics" / "__pycache__").touch()  # A file in its way stops even root.
+    (package / "dynamics/network/kernel/__pycache__").touch()  # A file in its way stops even root.
     places = {"PYTHONPATH": package.parent, "HOME": tmp_path, "XDG_CACHE_HOME": tmp_path / "cache"}
     environment = os.environ | {name: str(place) for name, place in places.items()}
     environment.pop("NUMBA_CACHE_DIR", None)

@@ -10,8 +10,14 @@ import reference
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from saddlewalk.dynamics import loss
-from saddlewalk.dynamics.network import Network, Shape, average, fully_recurrent, state_space
+from saddlewalk.dynamics.network import loss
+from saddlewalk.dynamics.network.network import (
+    Network,
+    Shape,
+    average,
+    fully_recurrent,
+    state_space,
+)
 from saddlewalk.optimize.problem.curvature import Arrow
 
 

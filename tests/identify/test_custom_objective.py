@@ -4,8 +4,8 @@ import pytest
 
 import saddlewalk as sw
 from saddlewalk.data.records import Record
-from saddlewalk.dynamics.loss import Samples
-from saddlewalk.dynamics.network import Shape, state_space
+from saddlewalk.dynamics.network.loss import Samples
+from saddlewalk.dynamics.network.network import Shape, state_space
 from saddlewalk.identify import custom_objective
 from saddlewalk.identify.custom_objective import CustomObjective
 from saddlewalk.identify.objective import Objective

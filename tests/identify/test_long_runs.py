@@ -15,7 +15,7 @@ import pytest
 from scipy.signal import lfilter
 
 import saddlewalk as sw
-from saddlewalk.dynamics import passes
+from saddlewalk.dynamics.network.kernel import passes
 from saddlewalk.parallel.checkpoint import Checkpoint
 
 U, Y = plants.record()

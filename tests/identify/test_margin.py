@@ -9,8 +9,8 @@ from scipy.linalg import null_space
 from scipy.optimize import root
 from scipy.signal import lfilter
 
-from saddlewalk.dynamics.loss import Samples
-from saddlewalk.dynamics.network import Shape, fully_recurrent, state_space
+from saddlewalk.dynamics.network.loss import Samples
+from saddlewalk.dynamics.network.network import Shape, fully_recurrent, state_space
 from saddlewalk.identify.objective import Objective
 from saddlewalk.optimize.local.descent import DescentOptions, descend
 from saddlewalk.optimize.local.stationary import reduced_hessian

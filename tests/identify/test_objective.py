@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from saddlewalk.dynamics.loss import Samples, simulate
-from saddlewalk.dynamics.network import Network, Shape, state_space
+from saddlewalk.dynamics.network.loss import Samples, simulate
+from saddlewalk.dynamics.network.network import Network, Shape, state_space
 from saddlewalk.identify.objective import Objective
 from saddlewalk.optimize.problem.curvature import Arrow
 

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from saddlewalk.dynamics.loss import Samples
-from saddlewalk.dynamics.network import Network
+from saddlewalk.dynamics.network.loss import Samples
+from saddlewalk.dynamics.network.network import Network
 from saddlewalk.identify import pooling
 from saddlewalk.identify.design import Design
 from saddlewalk.identify.training import Fit

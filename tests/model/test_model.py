@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from models import random_inputs, random_model
 
 import saddlewalk as sw
-from saddlewalk.dynamics.jacobians import memory
-from saddlewalk.dynamics.loss import trajectory
-from saddlewalk.dynamics.network import Network, Shape
+from saddlewalk.dynamics.network.loss import trajectory
+from saddlewalk.dynamics.network.network import Network, Shape
+from saddlewalk.dynamics.stability import memory
 
 models = st.builds(
     random_model,

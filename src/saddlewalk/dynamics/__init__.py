@@ -1,1 +1,1 @@
-"""Networks as arrays: their structures and the compiled kernel."""
+"""Dynamic systems as arrays: the protocol, its two kinds, and the Kalman filter."""

@@ -10,9 +10,9 @@ import numpy as np
 
 from saddlewalk.arrays import Array
 from saddlewalk.dynamics.jit import inner, kernel
-from saddlewalk.dynamics.passes import play
-from saddlewalk.dynamics.simd import LANES
-from saddlewalk.dynamics.step import Packed, row_slopes, step_forward, step_jacobian
+from saddlewalk.dynamics.network.kernel.passes import play
+from saddlewalk.dynamics.network.kernel.simd import LANES
+from saddlewalk.dynamics.network.kernel.step import Packed, row_slopes, step_forward, step_jacobian
 
 
 class Belief(NamedTuple):

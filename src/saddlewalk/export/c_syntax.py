@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from saddlewalk.arrays import Array
-from saddlewalk.dynamics.network import Network
+from saddlewalk.dynamics.network.network import Network
 from saddlewalk.errors import SaddlewalkError
 from saddlewalk.export.equations import Vector, network_step
 

@@ -7,7 +7,7 @@ operations that the network needs.
 from typing import Any, Protocol
 
 from saddlewalk.arrays import Array
-from saddlewalk.dynamics.network import UNLIMITED, Network
+from saddlewalk.dynamics.network.network import UNLIMITED, Network
 from saddlewalk.errors import SaddlewalkError
 from saddlewalk.model.model import Model
 

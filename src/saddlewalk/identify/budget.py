@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from saddlewalk.dynamics.network import Shape
+from saddlewalk.dynamics.network.network import Shape
 from saddlewalk.optimize.problem.work import Costs
 from saddlewalk.parallel.runner import Runner
 

@@ -9,8 +9,8 @@ import numpy as np
 from saddlewalk.arrays import Array
 from saddlewalk.data.clock import same_dt
 from saddlewalk.data.records import Dataset
-from saddlewalk.dynamics import custom_passes as passes
-from saddlewalk.dynamics.custom import Dynamics
+from saddlewalk.dynamics.jax import passes
+from saddlewalk.dynamics.jax.dynamics import Dynamics
 from saddlewalk.errors import SaddlewalkError
 from saddlewalk.identify.budget import MOST_WORK, Progress
 from saddlewalk.identify.custom_errors import Precision, precision

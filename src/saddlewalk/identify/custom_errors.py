@@ -7,7 +7,7 @@ from scipy.linalg import null_space
 from scipy.sparse.csgraph import connected_components
 
 from saddlewalk.arrays import Array, Indices, Mask
-from saddlewalk.dynamics import custom_passes as passes
+from saddlewalk.dynamics.jax import passes
 from saddlewalk.identify.custom_objective import CustomObjective
 from saddlewalk.identify.statistics import correlation_time
 

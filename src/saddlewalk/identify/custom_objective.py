@@ -8,8 +8,8 @@ import numpy as np
 
 from saddlewalk.arrays import Array, Mask
 from saddlewalk.data.records import Record
-from saddlewalk.dynamics import custom_passes as passes
-from saddlewalk.dynamics.custom import Dynamics
+from saddlewalk.dynamics.jax import passes
+from saddlewalk.dynamics.jax.dynamics import Dynamics
 from saddlewalk.identify.objective import DENSE_STARTS, PROBE
 from saddlewalk.optimize.problem.curvature import Arrow, Curvature
 from saddlewalk.optimize.problem.matrix_free import MatrixFree

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.dynamics.loss import Samples
+from saddlewalk.dynamics.network.loss import Samples
 from saddlewalk.identify.subspace import bridged
 
 OWN_LAGS = 4  # of the outputs, which take out the slow response

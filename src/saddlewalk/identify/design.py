@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from saddlewalk.arrays import Array, Indices
-from saddlewalk.dynamics.network import Shape, Structure, state_space
+from saddlewalk.dynamics.network.network import Shape, Structure, state_space
 
 STATES = (0, 1, 2, 3, 4, 6, 8, 12, 16)
 HIDDEN = (4, 8, 16, 32)

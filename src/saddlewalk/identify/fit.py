@@ -12,7 +12,7 @@ import numpy as np
 
 from saddlewalk.data.dataset import as_dataset
 from saddlewalk.data.records import Dataset
-from saddlewalk.dynamics.warmup import compile_kernel
+from saddlewalk.dynamics.network.warmup import compile_kernel
 from saddlewalk.errors import OptionError, SaddlewalkError, whole_number
 from saddlewalk.files import FilePath
 from saddlewalk.identify.budget import Progress
@@ -27,7 +27,7 @@ from saddlewalk.parallel.checkpoint import Checkpoint
 from saddlewalk.parallel.runner import Runner
 
 if TYPE_CHECKING:
-    from saddlewalk.dynamics.custom import Dynamics
+    from saddlewalk.dynamics.jax.dynamics import Dynamics
     from saddlewalk.model.custom import CustomModel
 
 THREADED = 500  # samples, below which threads lose more to the GIL than they gain

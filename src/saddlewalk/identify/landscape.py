@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.dynamics import loss
+from saddlewalk.dynamics.network import loss
 from saddlewalk.identify.budget import Budget
 from saddlewalk.identify.design import Design
 from saddlewalk.identify.objective import Objective

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.dynamics import loss
-from saddlewalk.dynamics.jacobians import memory
 from saddlewalk.dynamics.kalman import track
-from saddlewalk.dynamics.network import UNLIMITED
-from saddlewalk.dynamics.step import pack
+from saddlewalk.dynamics.network import loss
+from saddlewalk.dynamics.network.kernel.step import pack
+from saddlewalk.dynamics.network.network import UNLIMITED
+from saddlewalk.dynamics.stability import memory
 from saddlewalk.identify.statistics import log_error, mean_square
 from saddlewalk.identify.training import Fit
 from saddlewalk.model.member import Member, Noise

@@ -9,8 +9,8 @@ from threading import get_ident
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.dynamics import loss
-from saddlewalk.dynamics.network import Network, Structure
+from saddlewalk.dynamics.network import loss
+from saddlewalk.dynamics.network.network import Network, Structure
 from saddlewalk.identify.budget import costs
 from saddlewalk.optimize.problem.curvature import Arrow
 from saddlewalk.optimize.problem.protocol import Expansion, Problem

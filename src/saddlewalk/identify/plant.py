@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.dynamics import loss
+from saddlewalk.dynamics.network import loss
 from saddlewalk.identify.design import Design
 from saddlewalk.identify.starts import REFINE, linear_starts
 from saddlewalk.identify.statistics import log_error, mean, mean_square

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.dynamics import loss
+from saddlewalk.dynamics.network import loss
 from saddlewalk.identify.budget import Budget, step_cost
 from saddlewalk.identify.statistics import correlation_time, log_error, mean_square
 from saddlewalk.identify.training import Fit, Rules, restart, train

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from saddlewalk.dynamics import loss
+from saddlewalk.dynamics.network import loss
 from saddlewalk.identify.budget import Budget, step_cost
 from saddlewalk.identify.design import Design, Wishes, neighbours
 from saddlewalk.identify.starts import Starts, linear_starts

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.dynamics import loss
-from saddlewalk.dynamics.network import Network, Shape
+from saddlewalk.dynamics.network import loss
+from saddlewalk.dynamics.network.network import Network, Shape
 from saddlewalk.identify.design import Design
 from saddlewalk.identify.statistics import correlation_time, log_error, mean_square
 from saddlewalk.identify.subspace import bridged, damped, subspace

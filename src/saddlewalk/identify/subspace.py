@@ -10,8 +10,8 @@ from itertools import pairwise
 import numpy as np
 
 from saddlewalk.arrays import Array, Indices
-from saddlewalk.dynamics.loss import Samples
-from saddlewalk.dynamics.network import Network, Shape
+from saddlewalk.dynamics.network.loss import Samples
+from saddlewalk.dynamics.network.network import Network, Shape
 
 MOST_WINDOWS = 6000
 

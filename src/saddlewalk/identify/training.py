@@ -15,8 +15,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.dynamics import loss
-from saddlewalk.dynamics.network import Network, Structure
+from saddlewalk.dynamics.network import loss
+from saddlewalk.dynamics.network.network import Network, Structure
 from saddlewalk.identify.budget import step_cost
 from saddlewalk.identify.design import CAUTION, Design
 from saddlewalk.identify.objective import Objective, weight_bounds

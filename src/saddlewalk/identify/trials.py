@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.dynamics import loss
-from saddlewalk.dynamics.jacobians import sensitivity_growth
+from saddlewalk.dynamics.network import loss
+from saddlewalk.dynamics.stability import sensitivity_growth
 from saddlewalk.identify.design import Design
 from saddlewalk.identify.starts import Starts, grown
 from saddlewalk.identify.statistics import log_error

@@ -8,7 +8,7 @@ import numpy as np
 
 from saddlewalk.arrays import Array
 from saddlewalk.data.records import Record
-from saddlewalk.dynamics.loss import Samples
+from saddlewalk.dynamics.network.loss import Samples
 from saddlewalk.model.scaling import Scaling, delayed
 
 Block = tuple[float, float]  # where it begins and ends, as shares of each window

@@ -7,8 +7,8 @@ import numpy as np
 
 from saddlewalk.arrays import Array
 from saddlewalk.data.records import Channel, Record
-from saddlewalk.dynamics import custom_passes as passes
-from saddlewalk.dynamics.custom import Dynamics
+from saddlewalk.dynamics.jax import passes
+from saddlewalk.dynamics.jax.dynamics import Dynamics
 from saddlewalk.errors import SaddlewalkError
 from saddlewalk.files import FilePath
 from saddlewalk.model.simulator import Simulator

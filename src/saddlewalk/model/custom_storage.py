@@ -5,8 +5,8 @@ from math import prod
 
 import numpy as np
 
-from saddlewalk.dynamics import custom_passes as passes
-from saddlewalk.dynamics.custom import Dynamics
+from saddlewalk.dynamics.jax import passes
+from saddlewalk.dynamics.jax.dynamics import Dynamics
 from saddlewalk.errors import ModelFileError, SaddlewalkError
 from saddlewalk.files import FilePath
 from saddlewalk.model.custom import CustomModel, Fitted, require_dynamics

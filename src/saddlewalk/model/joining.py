@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
-from saddlewalk.dynamics.network import side_by_side
+from saddlewalk.dynamics.network.network import side_by_side
 from saddlewalk.model.member import Member, Noise
 from saddlewalk.model.model import Model
 from saddlewalk.model.scaling import Scaling

@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.dynamics import loss
-from saddlewalk.dynamics.jacobians import jacobians
 from saddlewalk.dynamics.kalman import Belief
-from saddlewalk.dynamics.network import Network, Structure
+from saddlewalk.dynamics.network import loss
+from saddlewalk.dynamics.network.network import Network, Structure
+from saddlewalk.dynamics.stability import jacobians
 from saddlewalk.model.start import StatePrior, most_likely_start
 
 BIAS_DRIFT = 0.05  # the variance that a step adds to the output bias, per unit of error variance

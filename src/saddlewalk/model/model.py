@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from saddlewalk.arrays import Array
 from saddlewalk.data.columns import quoted
 from saddlewalk.data.records import Channel, Dataset, Record
-from saddlewalk.dynamics import loss
-from saddlewalk.dynamics.jacobians import jacobians
 from saddlewalk.dynamics.kalman import track
-from saddlewalk.dynamics.network import Network, average
-from saddlewalk.dynamics.step import pack
+from saddlewalk.dynamics.network import loss
+from saddlewalk.dynamics.network.kernel.step import pack
+from saddlewalk.dynamics.network.network import Network, average
+from saddlewalk.dynamics.stability import jacobians
 from saddlewalk.errors import DataError, ExtrapolationWarning, SaddlewalkError, whole_number
 from saddlewalk.files import FilePath
 from saddlewalk.model.linear import Linearization, behind_delays, reduced

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from saddlewalk.arrays import Array
 from saddlewalk.dynamics.kalman import track
-from saddlewalk.dynamics.step import pack
+from saddlewalk.dynamics.network.kernel.step import pack
 from saddlewalk.errors import DataError
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from saddlewalk.model.member import Member
 from saddlewalk.model.model import Model
 
 if TYPE_CHECKING:
-    from saddlewalk.dynamics.custom import Dynamics
+    from saddlewalk.dynamics.jax.dynamics import Dynamics
     from saddlewalk.model.custom import CustomModel
 
 Content = TypeVar("Content")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.dynamics.network import Network
+from saddlewalk.dynamics.network.network import Network
 
 
 def jacobians(network: Network, tape: Array) -> Array:

@@ -16,7 +16,7 @@ try:
 except ImportError:
     raise ImportError('your own dynamics need JAX: pip install ".[jax]"') from None
 
-from saddlewalk.dynamics.custom_layout import Layout, Variables
+from saddlewalk.dynamics.jax.parameters import Layout, Variables
 
 Function = Callable[[Any, Any, Any], Any]  # of the state (states,), the input (inputs,) and p
 

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.dynamics.custom import Dynamics, vector
+from saddlewalk.dynamics.jax.dynamics import Dynamics, vector
 
 BATCH_VALUES = 2**21  # how many state values, over all tangents, are carried at once
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from saddlewalk.arrays import Array, Indices
-from saddlewalk.dynamics.blas import add_gram
 from saddlewalk.dynamics.jit import inner, kernel, part
-from saddlewalk.dynamics.passes import replay, rewind
-from saddlewalk.dynamics.second_order import add_direct, add_second_order
-from saddlewalk.dynamics.sensitivity import Slots, sweep, weight_reach
-from saddlewalk.dynamics.simd import WIDE, load_wide, store
-from saddlewalk.dynamics.step import Packed
+from saddlewalk.dynamics.network.kernel.blas import add_gram
+from saddlewalk.dynamics.network.kernel.passes import replay, rewind
+from saddlewalk.dynamics.network.kernel.second_order import add_direct, add_second_order
+from saddlewalk.dynamics.network.kernel.sensitivity import Slots, sweep, weight_reach
+from saddlewalk.dynamics.network.kernel.simd import WIDE, load_wide, store
+from saddlewalk.dynamics.network.kernel.step import Packed
 
 BLOCK = 256  # rows per `syrk`: enough for its full speed, few enough to stay in cache
 EXACT_BLOCK = 48  # steps, where every step's sensitivity is kept

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from saddlewalk.arrays import Array
 from saddlewalk.dynamics.jit import inner, part
-from saddlewalk.dynamics.simd import LANES, WIDE, load_wide, store
-from saddlewalk.dynamics.step import Packed, row_slopes, step_jacobian
+from saddlewalk.dynamics.network.kernel.simd import LANES, WIDE, load_wide, store
+from saddlewalk.dynamics.network.kernel.step import Packed, row_slopes, step_jacobian
 
 
 class Slots(NamedTuple):

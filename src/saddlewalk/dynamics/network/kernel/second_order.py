@@ -16,11 +16,11 @@ the backward recursion of equation 2.94; and F_W is an outer product, whatever t
 import numpy as np
 
 from saddlewalk.arrays import Array, Indices
-from saddlewalk.dynamics.blas import add_product
 from saddlewalk.dynamics.jit import inner, part
-from saddlewalk.dynamics.sensitivity import Slots, propagate
-from saddlewalk.dynamics.simd import LANES, WIDE, load, load_wide, store
-from saddlewalk.dynamics.step import Packed, row_slopes, step_jacobian
+from saddlewalk.dynamics.network.kernel.blas import add_product
+from saddlewalk.dynamics.network.kernel.sensitivity import Slots, propagate
+from saddlewalk.dynamics.network.kernel.simd import LANES, WIDE, load, load_wide, store
+from saddlewalk.dynamics.network.kernel.step import Packed, row_slopes, step_jacobian
 
 
 @part

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from saddlewalk.arrays import Array, Indices, Mask
-from saddlewalk.dynamics import passes
-from saddlewalk.dynamics.chunk import curvature
-from saddlewalk.dynamics.network import Network, Structure
-from saddlewalk.dynamics.sensitivity import Slots
-from saddlewalk.dynamics.step import Packed, pack
+from saddlewalk.dynamics.network.kernel import passes
+from saddlewalk.dynamics.network.kernel.chunk import curvature
+from saddlewalk.dynamics.network.kernel.sensitivity import Slots
+from saddlewalk.dynamics.network.kernel.step import Packed, pack
+from saddlewalk.dynamics.network.network import Network, Structure
 
 LONGEST_CHUNK = 4096
 

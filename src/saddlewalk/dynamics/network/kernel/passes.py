@@ -7,9 +7,9 @@ pieces at `edges`, and each piece has a row in `starts` and in `ends`.
 import numpy as np
 
 from saddlewalk.arrays import Array, Indices
-from saddlewalk.dynamics.blas import add_product
 from saddlewalk.dynamics.jit import kernel, part
-from saddlewalk.dynamics.step import Packed, step_back, step_forward
+from saddlewalk.dynamics.network.kernel.blas import add_product
+from saddlewalk.dynamics.network.kernel.step import Packed, step_back, step_forward
 
 
 @part

@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from saddlewalk.dynamics import loss
 from saddlewalk.dynamics.kalman import Belief, track
-from saddlewalk.dynamics.network import Shape, state_space
+from saddlewalk.dynamics.network import loss
+from saddlewalk.dynamics.network.network import Shape, state_space
 
 
 @cache

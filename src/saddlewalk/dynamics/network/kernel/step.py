@@ -11,8 +11,8 @@ import numpy as np
 
 from saddlewalk.arrays import Array
 from saddlewalk.dynamics.jit import inner
-from saddlewalk.dynamics.network import Network
-from saddlewalk.dynamics.simd import LANES, at_least, at_most, load, store
+from saddlewalk.dynamics.network.kernel.simd import LANES, at_least, at_most, load, store
+from saddlewalk.dynamics.network.network import Network
 
 
 class Packed(NamedTuple):

@@ -1,0 +1,1 @@
+"""A user's own equations, with derivatives from JAX."""

@@ -1,0 +1,1 @@
+"""The built-in network: one hidden layer beside a linear part."""

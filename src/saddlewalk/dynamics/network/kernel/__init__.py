@@ -1,0 +1,1 @@
+"""The network's passes over time, in compiled code."""
