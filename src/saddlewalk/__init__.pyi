@@ -4,6 +4,7 @@ from .data import systems as systems
 from .dynamics.jax.dynamics import Dynamics as Dynamics
 from .dynamics.jax.dynamics import rk4 as rk4
 from .errors import DataError as DataError
+from .errors import DataWarning as DataWarning
 from .errors import ExtrapolationWarning as ExtrapolationWarning
 from .errors import ModelFileError as ModelFileError
 from .errors import SaddlewalkError as SaddlewalkError

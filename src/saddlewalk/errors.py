@@ -1,5 +1,7 @@
 """Errors that name a fault in what the user gave. The command line prints them as one line."""
 
+import inspect
+import warnings
 from numbers import Integral
 
 
@@ -21,6 +23,19 @@ class OptionError(SaddlewalkError, TypeError):
 
 class ExtrapolationWarning(UserWarning):
     """A model is used where its training data say nothing."""
+
+
+class DataWarning(UserWarning):
+    """The data were converted, or taken in a way that may not be what was meant."""
+
+
+def warned(message: str, category: type[Warning] = DataWarning) -> str:
+    """Warn at the user's own line, so that a loop is told once. Returns the message."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("saddlewalk."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+    return message
 
 
 def whole_number(value: object, name: str, least: int = 0, most: int | None = None) -> int:

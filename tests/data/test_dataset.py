@@ -70,7 +70,7 @@ def test_several_records():
         ([U, np.c_[U, U]], [Y, Y], r"u\[1\] has 2 columns, but u\[0\] has 1"),
         (U * np.nan, Y, "300 of 300 values of 'u'"),
         ([timed([0, 1, 2])["u"], timed([0, 2, 4])["u"]], None, "record 2: the sample time is 2"),
-        (timed([0, 1, 2])["u"], timed([0, 2, 4])["y"], "different clocks"),
+        (timed([0, 1, 2])["u"], timed([10, 12, 14])["y"], "different clocks"),
     ],
 )
 def test_bad_data_is_named(u, y, message):
@@ -94,17 +94,6 @@ def test_columns_are_matched_to_a_model_by_name():
         as_signals(U, AB, "u")
     with pytest.raises(DataError, match="transposed"):
         as_signals(np.array([U, Y]), AB, "u")
-
-
-def test_a_unit_with_another_prefix_is_refused():
-    table = pd.DataFrame({"a": U, "b": Y})
-    table.attrs["units"] = {"a": "Volt"}
-    assert "'Volt'" in as_dataset(table, inputs=AB).notes[0]
-    table.attrs["units"] = {"a": "mV"}
-    with pytest.raises(DataError, match="in 'mV', but must be in 'V'"):
-        as_dataset(table, inputs=AB)
-    with pytest.raises(DataError, match="in 'mV', but must be in 'V'"):
-        as_signals(table, AB, "u")
 
 
 def test_missing_outputs_stay_and_missing_inputs_split():

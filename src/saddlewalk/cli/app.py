@@ -15,7 +15,7 @@ from saddlewalk.cli.reading import plain
 from saddlewalk.cli.report import report
 from saddlewalk.cli.score import score
 from saddlewalk.cli.simulate import simulate
-from saddlewalk.errors import SaddlewalkError
+from saddlewalk.errors import DataWarning, SaddlewalkError
 
 app = typer.Typer(
     help="From a log of a machine's inputs and outputs to a model that simulates it.",
@@ -35,6 +35,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: _say("warning", message)
+        warnings.simplefilter("ignore", DataWarning)  # The commands print these as notes.
         try:
             app(prog_name="saddlewalk")
         except SaddlewalkError as error:

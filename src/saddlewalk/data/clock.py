@@ -106,10 +106,18 @@ def _in_order(time: Array) -> tuple[Indices | None, list[str]]:
     if back > 9 * forward:
         order = np.flatnonzero(stamped)[::-1]
         notes.append("the newest row comes first; the rows are used in the order of time")
-    elif 2 * back > forward and back > 2:
+    elif (2 * back > forward and back > 2) or (back and is_one_run(time)):
         order = np.flatnonzero(stamped)[np.argsort(time, kind="stable")]
         notes.append("the rows are out of order; they are used in the order of time")
     return order, notes
+
+
+def is_one_run(time: Array) -> bool:
+    """Whether the rows, once sorted, are one even run, and not two whose stamps interleave."""
+    steps, jumps = np.diff(np.sort(time)), np.abs(np.diff(time))
+    usual = np.median(steps)
+    interleaved = np.median(jumps) > 1.5 * usual and np.mean(np.diff(time) > 0) > 0.9
+    return bool(usual > 0 and (np.abs(steps - usual) <= JITTER * usual).all() and not interleaved)
 
 
 def _in_usual_steps(steps: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -10,13 +11,14 @@ import numpy as np
 from saddlewalk.arrays import Array, Indices, Mask
 from saddlewalk.data.clock import Clock, Run, read_clock, same_dt
 from saddlewalk.data.columns import listing
+from saddlewalk.data.joining import as_columns, joined
 from saddlewalk.data.records import Channel, Dataset, Origin, Record
-from saddlewalk.data.resampling import resampled
+from saddlewalk.data.resampling import held_between, resampled
 from saddlewalk.data.signals import Signals, as_signals, checked_dt, numbered, take, transposed
-from saddlewalk.errors import DataError
+from saddlewalk.errors import DataError, warned
 from saddlewalk.words import counted
 
-__all__ = ["as_dataset", "as_signals", "by_row"]
+__all__ = ["as_dataset", "as_signals", "by_row", "on_rows"]
 
 
 def as_dataset(
@@ -35,15 +37,19 @@ def as_dataset(
     unless `resample` is set. The records may share memory with the arguments.
     """
     dt = checked_dt(dt)
-    us, inputs, notes = _take_all(_tables(u), inputs, "u")
+    u, y = as_columns(u, inputs, _is_one_table(y)), as_columns(y, outputs, _is_one_table(u))
+    given = _tables(u), _tables(y) if y is not None else [None] * len(_tables(u))
+    if len(given[0]) != len(given[1]):
+        raise DataError(f"u holds {counted(len(given[0]), 'record')}, but y holds {len(given[1])}")
+    u_tables, y_tables, joinings = zip(*map(joined, *given), strict=True)
+    has_model = inputs is not None
+    us, inputs, notes = _take_all(u_tables, inputs, "u")
     if y is None:
         outputs = tuple(outputs or ())
         ys = [Signals(np.full((len(table.values), len(outputs)), np.nan)) for table in us]
     else:
-        ys, outputs, more = _take_all(_tables(y), outputs, "y")
+        ys, outputs, more = _take_all(y_tables, outputs, "y")
         notes += more
-    if len(us) != len(ys):
-        raise DataError(f"u holds {counted(len(us), 'record')}, but y holds {len(ys)}")
     names = _names(us)
     places = [f"{name}: " if name else "" for name in names]
     timed = [_timed(*table) for table in zip(us, ys, places, strict=True)]
@@ -51,7 +57,12 @@ def as_dataset(
     records: list[Record] = []
     for table, (time, clock) in enumerate(timed):
         whole = Record(us[table].values, ys[table].values, names[table])
+        whole, holds = _with_held_inputs(whole, clock, inputs)
         pieces, done = _cut(whole, table, time, clock, dt, inputs)
+        # A fit's notes are in its summary. A fitted model has only warnings to say what it changed.
+        for note in holds + (done if not clock.even and not resample else []) if has_model else []:
+            warned(places[table] + note)
+        done = joinings[table] + holds + done
         if y is not None:
             done += _missing(whole.y, outputs, "not measured")
         records += pieces
@@ -78,6 +89,36 @@ def by_row(dataset: Dataset, signals: Sequence[Array]) -> list[Array]:
     return list(tables.values())
 
 
+def on_rows(record: Record, values: Array) -> Array:
+    """`by_row` for a table that is one record."""
+    assert record.origin is not None
+    if isinstance(record.origin.rows, slice) and record.origin.positions is None:
+        return values
+    return by_row(Dataset((record,), (), ()), [values])[0]
+
+
+def _is_one_table(values: Any) -> bool:
+    return values is not None and not isinstance(values, list | tuple)
+
+
+def _with_held_inputs(
+    whole: Record, clock: Clock, inputs: tuple[Channel, ...]
+) -> tuple[Record, list[str]]:
+    """The table with each input that is logged more rarely than its rows holding its value."""
+    if not np.isnan(whole.u).any():
+        return whole, []
+    u, names = whole.u.copy(), set()
+    for run in clock.runs:
+        for column, channel in enumerate(inputs):
+            if (held := held_between(u[run.rows, column])) is not None:
+                u[run.rows, column] = held
+                names.add(channel.name)
+    notes = [
+        f"{name!r} is logged in only some rows, and held between them" for name in sorted(names)
+    ]
+    return replace(whole, u=u), notes
+
+
 def _tables(values: Any) -> Sequence[Any]:
     """The records in one argument."""
     if not isinstance(values, list | tuple) or not values or not hasattr(values[0], "__len__"):
@@ -96,8 +137,9 @@ def _take_all(
 ) -> tuple[list[Signals], tuple[Channel, ...], list[str]]:
     """Check the records of one argument against `channels`, or else against the first of them."""
     labels = [f"{letter}[{i}]" if len(tables) > 1 else letter for i in range(len(tables))]
+    checked = partial(take, is_output=letter == "y")
     if channels is None:
-        first = take(tables[0], None, labels[0])
+        first = checked(tables[0], None, labels[0])
         rows, columns = first.values.shape
         if columns > rows and not first.channels and all(len(t) < columns for t in tables):
             raise transposed(labels[0], first.values)
@@ -105,16 +147,10 @@ def _take_all(
         if len({channel.name for channel in channels}) < columns:
             raise DataError(f"{letter} repeats a name: {listing(c.name for c in channels)}")
         rest = zip(tables[1:], labels[1:], strict=True)
-        taken = [first, *(take(table, channels, label, labels[0]) for table, label in rest)]
+        taken = [first, *(checked(table, channels, label, labels[0]) for table, label in rest)]
     else:
-        taken = [take(t, channels, label) for t, label in zip(tables, labels, strict=True)]
-    notes = []
-    for table in taken:
-        for found, wanted in zip(table.channels or (), channels, strict=False):
-            if found.name.casefold() != wanted.name.casefold():
-                notes.append(f"the column {found.name!r} is used as {wanted.name!r}")
-            if found.unit and wanted.unit and found.unit != wanted.unit:
-                notes.append(f"{found.name!r} is in {found.unit!r}, taken to be {wanted.unit!r}")
+        taken = [checked(t, channels, label) for t, label in zip(tables, labels, strict=True)]
+    notes = [note for table in taken for note in table.notes]
     return taken, tuple(channels), list(dict.fromkeys(notes))
 
 

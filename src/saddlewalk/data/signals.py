@@ -1,6 +1,5 @@
 """One array, Series or DataFrame as checked numbers, with the names and the clock that it holds."""
 
-import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from saddlewalk.arrays import Array
-from saddlewalk.data.columns import listing, named
+from saddlewalk.data.clock import is_one_run
+from saddlewalk.data.columns import listing
+from saddlewalk.data.matching import channels_of, convert, places_of
 from saddlewalk.data.records import Channel
 from saddlewalk.data.timenames import seconds_per_unit, split_unit, time_rank
 from saddlewalk.errors import DataError
@@ -26,14 +27,15 @@ class Signals:
     counter: bool = False
     dt: float | None = None  # as stated in attrs
     source: str = ""  # the file's name
+    notes: tuple[str, ...] = ()
 
 
 def as_signals(values: Any, channels: Sequence[Channel], what: str) -> Array:
-    """`values` as (time, channels), checked against a model's channels. NaN is let through.
+    """Outputs as (time, channels), checked against a model's channels. NaN is let through.
 
     `what` is the argument's name, for messages.
     """
-    return take(values, channels, what).values
+    return take(values, channels, what, is_output=True).values
 
 
 def numbered(letter: str, count: int) -> tuple[Channel, ...]:
@@ -42,12 +44,16 @@ def numbered(letter: str, count: int) -> tuple[Channel, ...]:
 
 
 def take(
-    values: Any, channels: Sequence[Channel] | None, what: str, owner: str = "the model"
+    values: Any,
+    channels: Sequence[Channel] | None,
+    what: str,
+    owner: str = "the model",
+    is_output: bool = False,
 ) -> Signals:
     """Check one argument, and against the `channels` of `owner` if they are given."""
     pandas = sys.modules.get("pandas")  # Whoever holds a DataFrame has imported it.
     if pandas and isinstance(values, pandas.Series | pandas.DataFrame):
-        signals = _from_pandas(values, channels, what)
+        signals = _from_pandas(values, channels, what, is_output)
     else:
         signals = Signals(_from_array(values, what))
     rows, columns = signals.values.shape
@@ -60,8 +66,6 @@ def take(
             f"{what} has {counted(columns, 'column')}, but {owner} has {len(channels)}: "
             + listing(channel.name for channel in channels)
         )
-    for found, wanted in zip(signals.channels or (), channels or (), strict=False):
-        _check_unit(found, wanted)
     infinite = np.isinf(signals.values)
     if infinite.any():
         row, column = divmod(int(infinite.argmax()), columns)
@@ -70,18 +74,9 @@ def take(
             f"{what} is infinite (inf) in row {row + 1} of column {name}; "
             "a missing value is written NaN"
         )
+    if signals.channels and channels:
+        return replace(signals, notes=tuple(convert(signals.values, signals.channels, channels)))
     return signals
-
-
-def _check_unit(found: Channel, wanted: Channel) -> None:
-    """Refuse units that differ by a prefix: V and Volt are one unit, but V and mV are not."""
-    prefixes = ("", *"pnu\u00b5\u03bcmchkMG")
-    bare = [
-        {unit[len(prefix) :] for prefix in prefixes if unit.startswith(prefix)} - {""}
-        for unit in (found.unit, wanted.unit)
-    ]
-    if bare[0] & bare[1] and found.unit.casefold() != wanted.unit.casefold():
-        raise DataError(f"{found.name!r} is in {found.unit!r}, but must be in {wanted.unit!r}")
 
 
 def transposed(what: str, values: Array) -> DataError:
@@ -109,20 +104,23 @@ def _from_array(values: Any, what: str) -> Array:
     return array[:, None] if array.ndim == 1 else array
 
 
-def _from_pandas(table: Any, channels: Sequence[Channel] | None, what: str) -> Signals:
+def _from_pandas(
+    table: Any, channels: Sequence[Channel] | None, what: str, is_output: bool
+) -> Signals:
     attrs = table.attrs
     frame = table.to_frame() if table.ndim == 1 else table
-    names = [str(name) for name in frame.columns]
+    every = channels_of(frame.columns, attrs)
     has_names = not all(isinstance(name, int) for name in frame.columns)
-    places = _match(names, channels, what) if has_names and channels else range(len(names))
-    values = np.empty((len(frame), len(places)))
-    for column, place in enumerate(places):
-        values[:, column] = _numbers(frame.iloc[:, place], f"column {names[place]!r} of {what}")
-    units = attrs.get("units")
-    units = units if isinstance(units, dict) else dict.fromkeys(names, units)
-    found = tuple(Channel(names[i], str(units.get(names[i]) or "")) for i in places)
-    signals = Signals(values, found if has_names else None, source=str(attrs.get("file", "")))
+    places = places_of(every, channels, what) if has_names and channels else range(len(every))
+    found = tuple(every[place] for place in places)
     time, counter = index_clock(frame.index)
+    values = np.empty((len(frame), len(places)))
+    for column, place, channel in zip(values.T, places, found, strict=True):
+        column[:] = _numbers(frame.iloc[:, place], f"column {channel.name!r} of {what}")
+        if is_output and channel.name in attrs.get("held", ()):
+            rows = np.arange(len(frame)) if time is None else np.argsort(time, kind="stable")
+            column[rows[1:][np.diff(column[rows]) == 0]] = np.nan  # Only changes were measured.
+    signals = Signals(values, found if has_names else None, source=str(attrs.get("file", "")))
     return replace(signals, time=time, counter=counter, dt=checked_dt(attrs.get("dt")))
 
 
@@ -134,21 +132,6 @@ def _numbers(column: Any, what: str) -> Array:
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise DataError(f"{what} does not hold numbers: {error}") from error
-
-
-def _match(names: list[str], channels: Sequence[Channel], what: str) -> Sequence[int]:
-    """The columns that hold a model's channels."""
-    places = [named(names, channel.name) for channel in channels]
-    if all(len(place) == 1 for place in places):
-        return [place[0] for place in places]
-    # One column cannot be out of order, and a model fitted to arrays has no real names.
-    unnamed = all(re.fullmatch(r"[uy]\d*", channel.name) for channel in channels)
-    if len(names) == 1 or (unnamed and not any(places)):
-        return range(len(names))
-    lost = [c.name for c, place in zip(channels, places, strict=True) if len(place) != 1]
-    raise DataError(
-        f"{what} needs one column named each of {listing(lost)}; its columns are {listing(names)}"
-    )
 
 
 def checked_dt(dt: Any) -> float | None:
@@ -177,7 +160,7 @@ def index_clock(index: Any) -> tuple[Array | None, bool]:
     values = index.to_numpy(dtype=np.float64, na_value=np.nan)
     name, unit = split_unit(str(index.name))
     is_unnamed_time = index.name is None and index.dtype.kind == "f"
-    if time_rank(name, unit) or (is_unnamed_time and index.is_monotonic_increasing):
+    if time_rank(name, unit) or (is_unnamed_time and _is_clock(values)):
         scale = seconds_per_unit(name, unit, values)
         return (values if scale == 1 else values * scale), False
     # Row labels with holes are what dropna() and filters leave behind.
@@ -185,3 +168,9 @@ def index_clock(index: Any) -> tuple[Array | None, bool]:
     if 0.5 < np.mean(steps == 1) < 1:
         return values, True
     return None, False
+
+
+def _is_clock(values: Array) -> bool:
+    """Whether these numbers run one way, or are evenly spaced in some other order."""
+    steps = np.diff(values)
+    return bool((steps >= 0).all() or (steps <= 0).all()) or is_one_run(values)

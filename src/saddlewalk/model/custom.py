@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from saddlewalk.arrays import Array
+from saddlewalk.data.dataset import on_rows
 from saddlewalk.data.records import Channel, Record
 from saddlewalk.dynamics.jax import passes
 from saddlewalk.dynamics.jax.dynamics import Dynamics
@@ -101,7 +102,7 @@ class CustomModel(Simulator):
     def states(self, u: Any, y_start: Any = None) -> Array:
         """The states along `simulate`, (time, states)."""
         record = self._record(u, y_start)
-        return self._play(self._start(record), record.u)[0]
+        return on_rows(record, self._play(self._start(record), record.u)[0])
 
     def run(self, record: Record) -> Array:
         return self._play(self._start(record), record.u)[1]

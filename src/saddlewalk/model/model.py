@@ -1,6 +1,5 @@
 """The fitted model. It is plain data, and it takes and gives physical values."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -11,13 +10,15 @@ from numpy.typing import ArrayLike
 
 from saddlewalk.arrays import Array
 from saddlewalk.data.columns import quoted
+from saddlewalk.data.dataset import on_rows
+from saddlewalk.data.matching import finite_vector, one_sample
 from saddlewalk.data.records import Channel, Dataset, Record
 from saddlewalk.dynamics.kalman import track
 from saddlewalk.dynamics.network import loss
 from saddlewalk.dynamics.network.kernel.step import pack
 from saddlewalk.dynamics.network.network import Network, average
 from saddlewalk.dynamics.stability import jacobians
-from saddlewalk.errors import DataError, ExtrapolationWarning, SaddlewalkError, whole_number
+from saddlewalk.errors import ExtrapolationWarning, SaddlewalkError, warned, whole_number
 from saddlewalk.files import FilePath
 from saddlewalk.model.linear import Linearization, behind_delays, reduced
 from saddlewalk.model.member import Member
@@ -25,7 +26,7 @@ from saddlewalk.model.notebook import as_html
 from saddlewalk.model.scaling import Scaling, delayed
 from saddlewalk.model.scores import Score
 from saddlewalk.model.simulator import Simulator
-from saddlewalk.model.stepper import Stepper, one_sample
+from saddlewalk.model.stepper import Stepper
 from saddlewalk.model.summary import describe
 from saddlewalk.model.training import Training
 
@@ -66,16 +67,16 @@ class Model(Simulator):
         """The lower and upper edge of a band about the free run that should hold `level` of y."""
         if not 0 < level < 1:
             raise SaddlewalkError(f"level must lie between 0 and 1, not {level}")
-        return self.run_band(self._record(u, y_start), level)
+        record = self._record(u, y_start)
+        low, high = self.run_band(record, level)
+        return on_rows(record, low), on_rows(record, high)
 
     def predict(self, u: Any, y: Any, horizon: int = 1, bias: bool = False) -> Array:
         """Each output predicted from all of u and from y up to `horizon` samples before it."""
-        record = self._record(u, y)
-        if len(record.y) != len(record):
-            raise DataError(f"u has {len(record):,} rows, but y has {len(record.y):,}")
-        return self._filter(record, horizon, bias)
+        record = self._record(u, y, whole=True)
+        return on_rows(record, self._filter(record, horizon, bias))
 
-    def stepper(self, u: ArrayLike | None = None, bias: bool = False) -> Stepper:
+    def stepper(self, u: Any = None, bias: bool = False) -> Stepper:
         """The model for use in a loop, at rest under `u` (default: the training mean).
 
         With `bias` the filter also tracks an offset on each output, as offset-free control needs.
@@ -83,7 +84,7 @@ class Model(Simulator):
         return Stepper(self, u, bias)
 
     def linearize(
-        self, u: ArrayLike | None = None, x: ArrayLike | None = None, order: int | None = None
+        self, u: Any = None, x: ArrayLike | None = None, order: int | None = None
     ) -> Linearization:
         """The linear system about the input u (default: the training mean) and its equilibrium.
 
@@ -92,12 +93,13 @@ class Model(Simulator):
         """
         network = self.network
         s, scale_u, scale_y = network.shape, self.u_scaling.scale, self.y_scaling.scale[:, None]
-        held = self.u_scaling.offset if u is None else one_sample(u, s.inputs, "u")
+        held = self.u_scaling.offset if u is None else one_sample(u, self.inputs, "u")
+        self._warn_outside(held[None])
         scaled = self.u_scaling.to_scaled(held)
         if x is None:
             state = np.concatenate([member.equilibrium(scaled) for member in self.members])
         else:
-            state = one_sample(x, s.states + sum(self.delays), "x")[s.x]
+            state = finite_vector(x, s.states + sum(self.delays), "x")[s.x]
         tape, y = loss.trajectory(network, state, scaled[None])
         slopes = jacobians(network, tape)[0]
         a, b, c = slopes[s.x, s.x], slopes[s.x, s.u], slopes[s.y, s.x]
@@ -150,12 +152,19 @@ class Model(Simulator):
             horizon = self.training.horizon
         return super().score_dataset(dataset, warmup, horizon)
 
-    def _scaled(self, record: Record) -> tuple[Array, Array]:
-        for channel, least, most, low, high in outside_range(self, record.u):
+    def _warn_outside(self, u: Array) -> bool:
+        """Warn of each input that leaves its training range, and say whether one does."""
+        outside = list(outside_range(self, u))
+        for channel, least, most, low, high in outside:
+            span = f"is {least:.4g}" if least == most else f"runs from {least:.4g} to {most:.4g}"
             _warn(
-                f"{quoted(channel.name)} runs from {least:.4g} to {most:.4g}, outside "
+                f"{quoted(channel.name)} {span}, outside "
                 f"its training range of {low:.4g} to {high:.4g}"
             )
+        return bool(outside)
+
+    def _scaled(self, record: Record) -> tuple[Array, Array]:
+        self._warn_outside(record.u)
         u = delayed(self.u_scaling.to_scaled(record.u), self.delays)
         return u, self.y_scaling.to_scaled(record.y)
 
@@ -204,4 +213,4 @@ def outside_range(model: Model, u: Array) -> Iterator[tuple[Channel, float, floa
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, ExtrapolationWarning, stacklevel=2)
+    warned(message, ExtrapolationWarning)

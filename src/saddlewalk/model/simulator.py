@@ -3,12 +3,11 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-import numpy as np
-
 from saddlewalk.arrays import Array
-from saddlewalk.data.dataset import as_dataset, as_signals
+from saddlewalk.data.dataset import as_dataset, on_rows
 from saddlewalk.data.records import Channel, Dataset, Record
-from saddlewalk.errors import DataError, SaddlewalkError, whole_number
+from saddlewalk.data.runs import one_run
+from saddlewalk.errors import SaddlewalkError, whole_number
 from saddlewalk.model.scores import Score, require_scores, score_record
 
 WARMUP = 50  # samples that set the start state of a scored record, unless it is short
@@ -31,12 +30,13 @@ class Simulator(ABC):
         """The model in plain words."""
 
     def simulate(self, u: Any, y_start: Any = None) -> Array:
-        """A free run, (time, outputs).
+        """A free run, (time, outputs), with a row for each row of u.
 
-        The start state is estimated from `y_start`, the outputs of the first rows. Without it
+        The start state is estimated from `y_start`, the earliest outputs. Without it
         the model starts at rest under the first input, or your own `Dynamics` from its `state`.
         """
-        return self.run(self._record(u, y_start))
+        record = self._record(u, y_start)
+        return on_rows(record, self.run(record))
 
     def score(
         self,
@@ -85,19 +85,8 @@ class Simulator(ABC):
             )
         return require_scores(scores)
 
-    def _record(self, u: Any, y_start: Any) -> Record:
-        dataset = self.dataset(u)
-        record, origin = dataset.records[0], dataset.records[0].origin
-        assert origin is not None
-        if len(dataset.records) > 1 or len(record) != origin.table_rows:
-            cause = "; ".join(dataset.notes) or "it holds several"
-            raise DataError(f"u must be one unbroken, evenly sampled record ({cause})")
-        if y_start is None or not np.size(y_start):
-            return Record(record.u, record.y[:0])
-        y = as_signals(y_start, self.outputs, "y_start")
-        if len(y) > len(record):
-            raise DataError(f"u has {len(record):,} rows, but the outputs have {len(y):,}")
-        return Record(record.u, y)
+    def _record(self, u: Any, y: Any, whole: bool = False) -> Record:
+        return one_run(u, y, self.dt, self.inputs, self.outputs, whole)
 
     def _filter(self, record: Record, horizon: int, bias: bool) -> Array:
         raise SaddlewalkError("this model has no filter, so no horizon: it scores free runs")

@@ -1,15 +1,14 @@
 """A model in a loop: one sample at a time, with the extended Kalman filter."""
 
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from saddlewalk.arrays import Array
+from saddlewalk.data.matching import one_sample
 from saddlewalk.dynamics.kalman import track
 from saddlewalk.dynamics.network.kernel.step import pack
-from saddlewalk.errors import DataError
 
 if TYPE_CHECKING:
     from saddlewalk.model.model import Model
@@ -18,11 +17,12 @@ if TYPE_CHECKING:
 class Stepper:
     """At each sample call `update(y)` if there is a measurement, then `step(u)`.
 
+    A dict, a Series or a row of a table is matched to the channels by name.
     Each member of a pool has a filter of its own, and their outputs are averaged.
     """
 
-    def __init__(self, model: "Model", u: ArrayLike | None, bias: bool) -> None:
-        self._model = model
+    def __init__(self, model: "Model", u: Any, bias: bool) -> None:
+        self._model, self._warned = model, False
         self._held = np.zeros(len(model.inputs)) if u is None else self._scaled_input(u)
         self._lines = [deque([v] * d, d) for v, d in zip(self._held, model.delays, strict=True)]
         self._filters = [
@@ -45,16 +45,16 @@ class Stepper:
         biases = [belief.mean[net.states :] for net, belief in self._filters]
         return self._model.y_scaling.scale * np.mean(biases, axis=0)
 
-    def update(self, y: ArrayLike, u: ArrayLike | None = None) -> None:
+    def update(self, y: Any, u: Any = None) -> None:
         """Correct the state with this sample's outputs; NaN is a missing one.
 
         A model with feedthrough reads this sample's `u`. The last one stands in if it is left out.
         """
-        measured = one_sample(y, len(self._model.outputs), "y", allow_nan=True)
+        measured = one_sample(y, self._model.outputs, "y", missing=True)
         now = self._held if u is None else self._scaled_input(u)
         self._track(now, self._model.y_scaling.to_scaled(measured), move=False)
 
-    def step(self, u: ArrayLike) -> Array:
+    def step(self, u: Any) -> Array:
         """Apply this sample's inputs. Gives this sample's outputs, and moves to the next sample."""
         self._held = self._scaled_input(u)
         y_hat = self._track(self._held, self._unmeasured, move=True)
@@ -69,14 +69,8 @@ class Stepper:
             track(net, belief, late, y[None], 0, out, move)
         return y_hat.sum(axis=0)[0] / len(y_hat)
 
-    def _scaled_input(self, u: ArrayLike) -> Array:
-        return self._model.u_scaling.to_scaled(one_sample(u, len(self._model.inputs), "u"))
-
-
-def one_sample(values: ArrayLike, count: int, what: str, allow_nan: bool = False) -> Array:
-    sample = np.asarray(values, dtype=float).ravel()
-    if len(sample) != count:
-        raise DataError(f"{what} must hold one value per channel ({count}), not {len(sample)}")
-    if (np.isinf(sample) if allow_nan else ~np.isfinite(sample)).any():
-        raise DataError(f"{what} is not finite: {sample}")
-    return sample
+    def _scaled_input(self, u: Any) -> Array:
+        scaling, sample = self._model.u_scaling, one_sample(u, self._model.inputs, "u")
+        if not self._warned and ((sample < scaling.low) | (sample > scaling.high)).any():
+            self._warned = self._model._warn_outside(sample[None])  # once, not at every step
+        return scaling.to_scaled(sample)

@@ -1,0 +1,121 @@
+"""Matching what the user gives to a model's channels: by name, and in the model's units."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from saddlewalk.arrays import Array
+from saddlewalk.data.columns import listing, named
+from saddlewalk.data.records import Channel
+from saddlewalk.data.timenames import split_unit
+from saddlewalk.data.units import SAME, Conversion, conversion
+from saddlewalk.errors import DataError, warned
+
+
+def channels_of(names: Sequence[Any], attrs: dict[str, Any]) -> tuple[Channel, ...]:
+    """The channels of a pandas object. Its `units` are a dict by name, or one for all."""
+    units = attrs.get("units")
+    units = units if isinstance(units, dict) else dict.fromkeys(map(str, names), units)
+    return tuple(Channel(str(name), str(units.get(str(name)) or "")) for name in names)
+
+
+def places_of(found: Sequence[Channel], wanted: Sequence[Channel], what: str) -> Sequence[int]:
+    """The columns that hold a model's channels."""
+    places = [candidates(found, channel) for channel in wanted]
+    if all(len(place) == 1 for place in places) and len({p[0] for p in places}) == len(places):
+        return [place[0] for place in places]
+    # One column cannot be out of order, and a model fitted to arrays has no real names.
+    if len(found) == 1 or (all(map(_is_unnamed, wanted)) and not any(places)):
+        return range(len(found))
+    lost = [c.name for c, place in zip(wanted, places, strict=True) if len(place) != 1]
+    raise DataError(
+        f"{what} needs one column named each of {listing(lost or (c.name for c in wanted))}; "
+        f"its columns are {listing(c.name for c in found)}"
+    )
+
+
+def candidates(found: Sequence[Channel], wanted: Channel) -> list[int]:
+    """The columns with this channel's name, or else with that name and another unit in it."""
+    return named([channel.name for channel in found], wanted.name) or [
+        place
+        for place in named([_parted(channel)[0] for channel in found], _parted(wanted)[0])
+        if _conversion(found[place], wanted) is not None  # "T (inlet)" is not "T (outlet)".
+    ]
+
+
+def convert(values: Array, found: Sequence[Channel], wanted: Sequence[Channel]) -> list[str]:
+    """Put the columns of `values` into the units wanted, in place. Warns, and returns the notes."""
+    notes = []
+    for column, (old, new) in enumerate(zip(found, wanted, strict=True)):
+        if old.name == new.name and old.unit == new.unit:
+            continue
+        if not _is_unnamed(new) and not candidates([old], new):
+            notes.append(f"the column {old.name!r} is used as {new.name!r}")
+        old_unit, new_unit, change = _parted(old)[1], _parted(new)[1], _conversion(old, new)
+        if change is None:
+            notes.append(f"{old.name!r} is in {old_unit!r}, which is taken to be {new_unit!r}")
+        elif change != SAME:
+            values[:, column] = change.scale * values[:, column] + change.offset
+            notes.append(f"{old.name!r} is converted from {old_unit!r} to the model's {new_unit!r}")
+    return [warned(note) for note in notes]
+
+
+def one_sample(values: Any, channels: Sequence[Channel], what: str, missing: bool = False) -> Array:
+    """One value for each channel: by name from a dict, a Series or a row, and else by position.
+
+    With `missing`, NaN is allowed, and so is leaving out some of the names.
+    """
+    if not hasattr(values, "keys"):
+        return finite_vector(values, len(channels), what, missing)
+    if getattr(values, "ndim", 1) == 2:
+        if len(values) != 1:
+            raise DataError(f"{what} must be one row, not {len(values):,}")
+        values = values.iloc[0]
+    pairs = list(values.items())
+    if not any(isinstance(name, str) for name, _ in pairs):
+        return finite_vector([value for _, value in pairs], len(channels), what, missing)
+    found = channels_of([name for name, _ in pairs], getattr(values, "attrs", {}))
+    given = list(range(len(channels)))
+    if missing:
+        present = [i for i in given if candidates(found, channels[i])]
+        # A name that is no channel's, beside a channel that has no value, may be misspelt.
+        given = present if len(present) == len(found) else given
+    wanted = [channels[i] for i in given]
+    places = places_of(found, wanted, what)
+    row = finite_vector([pairs[place][1] for place in places], len(wanted), what, missing)
+    convert(row[None], [found[place] for place in places], wanted)
+    sample = np.full(len(channels), np.nan)
+    sample[given] = row
+    return sample
+
+
+def finite_vector(values: Any, count: int, what: str, missing: bool = False) -> Array:
+    """`count` finite numbers; with `missing`, some may be NaN."""
+    try:
+        sample = np.asarray(values, dtype=float).ravel()
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{what} does not hold numbers: {error}") from error
+    if len(sample) != count:
+        raise DataError(f"{what} must hold one value per channel ({count}), not {len(sample)}")
+    if (np.isinf(sample) if missing else ~np.isfinite(sample)).any():
+        raise DataError(f"{what} is not finite: {sample}")
+    return sample
+
+
+def _is_unnamed(channel: Channel) -> bool:
+    return bool(re.fullmatch(r"[uy]\d*", channel.name))
+
+
+def _parted(channel: Channel) -> tuple[str, str]:
+    """The name and the unit. A table that pandas has read still has the unit within the name."""
+    return (channel.name, channel.unit) if channel.unit else split_unit(channel.name)
+
+
+def _conversion(found: Channel, wanted: Channel) -> Conversion | None:
+    old, new = _parted(found)[1], _parted(wanted)[1]
+    try:
+        return conversion(old, new)
+    except DataError as error:
+        raise DataError(f"{found.name!r} is in {old!r}, but must be in {new!r}: {error}") from None

@@ -1,0 +1,86 @@
+"""The one run that `simulate`, `band` and `predict` work on, whatever the order of its rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from saddlewalk.arrays import Array, Indices
+from saddlewalk.data.clock import read_clock
+from saddlewalk.data.dataset import as_dataset
+from saddlewalk.data.joining import as_frame, overlapping_times
+from saddlewalk.data.records import Channel, Record
+from saddlewalk.data.resampling import nearest
+from saddlewalk.data.signals import as_signals, index_clock
+from saddlewalk.errors import DataError, warned
+
+
+def one_run(
+    u: Any,
+    y: Any,
+    dt: float | None,
+    inputs: Sequence[Channel],
+    outputs: Sequence[Channel],
+    whole: bool = False,
+) -> Record:
+    """u in the order of time, with y: for all of it if `whole`, and else for its first samples.
+
+    `on_rows` puts a result back beside the rows of u.
+    """
+    u, y = as_frame(u, inputs), as_frame(y, outputs)
+    dataset = as_dataset(u, None, dt, inputs=inputs, outputs=outputs)
+    record, origin = dataset.records[0], dataset.records[0].origin
+    assert origin is not None
+    if len(dataset.records) > 1 or len(record) != origin.table_rows:
+        cause = "; ".join(dataset.notes) or "it holds several"
+        raise DataError(f"u must be one unbroken, evenly sampled record ({cause})")
+    if not whole and (y is None or not np.size(y)):
+        return replace(record, y=record.y[:0])
+    values = as_signals(y, outputs, "y" if whole else "y_start")
+    order = np.arange(len(record))[origin.rows]  # the row of each sample
+    samples = _samples(u, y, order, len(values), whole)
+    known = samples >= 0
+    if not known.any():
+        raise DataError("the outputs lie outside the times of u")
+    if not known.all():
+        warned(f"{np.count_nonzero(~known):,} of the outputs lie outside the times of u: left out")
+    timed = np.full((len(record) if whole else samples.max() + 1, len(outputs)), np.nan)
+    timed[samples[known]] = values[known]
+    if not whole and samples[known].min() >= len(values):
+        warned("y_start lacks the earliest rows of u, so it says little of the start state")
+    return replace(record, y=timed)
+
+
+def _samples(u: Any, y: Any, order: Indices, count: int, whole: bool) -> Indices:
+    """The sample of the run that each of the `count` rows of y belongs to, or -1."""
+    rows, sample_of = len(order), np.argsort(order)
+    has_clock = hasattr(y, "iloc") and index_clock(y.index)[0] is not None
+    if hasattr(u, "iloc") and hasattr(y, "iloc"):
+        # Stamps may repeat, so rows that are cut from an end of the table are known by place.
+        for end in (slice(None, count), slice(-count, None))[: 1 + has_clock]:
+            if y.index.equals(u.index[end]) and (has_clock or count == rows):
+                return sample_of[end]
+        if times := overlapping_times([u.index, y.index]):
+            return _sample_at(times[0][order], times[1])
+    if count > rows or (whole and count != rows):
+        raise DataError(f"u has {rows:,} rows, but y has {count:,}")
+    if count == rows:
+        return sample_of
+    if (np.diff(order) != 1).any():
+        raise DataError(
+            "the rows of u are not in the order of time, so y_start must be a Series or "
+            "DataFrame on the same clock, or have a row for each row of u"
+        )
+    if has_clock:
+        runs = read_clock(index_clock(y.index)[0]).runs  # type: ignore[arg-type]
+        if len(runs) == 1 and len(own := np.arange(count)[runs[0].rows]) == count:
+            return np.argsort(own)
+    return np.arange(count)
+
+
+def _sample_at(clock: Array, times: Array) -> Indices:
+    """The sample within half a step of each time, or -1."""
+    step = (clock[-1] - clock[0]) / (len(clock) - 1)
+    inside = (times >= clock[0] - step / 2) & (times <= clock[-1] + step / 2)
+    return np.where(inside, nearest(clock, times), -1)
