@@ -11,7 +11,7 @@ from scipy.optimize import BFGS, Bounds, LinearConstraint, NonlinearConstraint, 
 from scipy.sparse import csr_array
 
 import saddlewalk as sw
-from saddlewalk.parallel import runner
+from saddlewalk.parallel import runner, stop
 
 QUICK = {"patience": 10}
 SQUARE = [(-2, 2.3)] * 2
@@ -233,6 +233,7 @@ def test_the_time_limit_binds(monkeypatch):
     fun = Counted(wells)
     clock = type("Clock", (), {"time": staticmethod(lambda: len(fun.values) / 100)})
     monkeypatch.setattr(runner, "time", clock)
+    monkeypatch.setattr(stop, "time", clock)
     result = sw.minimize(fun, bounds=SQUARE, time_limit=1)
     assert result.nfev == 100 and "time limit" in result.message and result.fun < 1e-6
 

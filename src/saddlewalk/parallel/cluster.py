@@ -10,16 +10,15 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from saddlewalk.errors import SaddlewalkError
+from saddlewalk.parallel.executor import blas
+from saddlewalk.parallel.stop import POLL, Stop
 
 LARGE = 16_384  # bytes
-POLL = 0.2  # seconds between looks at the stop
 
 
 @contextmanager
@@ -48,7 +47,7 @@ class Cluster:
     """One run's use of a `distributed.Client`."""
 
     client: Any
-    stop: Any  # the run's `Stop`, which tasks hold and workers see through an event
+    stop: Stop  # which tasks hold and workers see through an event
     _sent: dict[bytes, Any] = field(default_factory=dict)  # the futures of arrays, by their digest
     _event: str = field(default_factory=lambda: f"saddlewalk-stop-{uuid.uuid4().hex}")
     _waited: bool = False
@@ -104,20 +103,12 @@ class Cluster:
 
 
 def _work(content: bytes, event: str, arrays: list[np.ndarray]) -> Any:
-    _one_blas_thread()
+    blas().limit(limits=1)  # for the worker's life, as its tasks overlap
     objects = [*arrays, _RemoteStop(event)]
     loader = type(
         "Loader", (pickle.Unpickler,), {"persistent_load": staticmethod(objects.__getitem__)}
     )
     return loader(io.BytesIO(content)).load()()
-
-
-@cache
-def _one_blas_thread() -> None:
-    """For the worker's life, as tasks overlap: sums must run in the order that they do locally."""
-    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
-
-    threadpool_limits(1, user_api="blas")
 
 
 @dataclass

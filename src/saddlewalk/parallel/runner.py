@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -14,19 +16,10 @@ from threadpoolctl import threadpool_limits
 from saddlewalk.errors import SaddlewalkError
 from saddlewalk.parallel.checkpoint import Checkpoint
 from saddlewalk.parallel.cluster import Cluster, is_client
+from saddlewalk.parallel.executor import run_on
+from saddlewalk.parallel.stop import Stop
 
 Result = TypeVar("Result")
-
-
-@dataclass
-class Stop:
-    """Tells a task, when called, whether to hand back what it has."""
-
-    deadline: float = float("inf")  # wall-clock, so that it holds in another process too
-    interrupted: bool = False
-
-    def __call__(self) -> bool:
-        return self.interrupted or time.time() >= self.deadline
 
 
 @dataclass
@@ -56,9 +49,14 @@ class Runner:
         if self.workers > 1:
             self.threads = self._exit.enter_context(ThreadPoolExecutor(self.workers))
         self._cluster = Cluster(self.executor, self.stop) if is_client(self.executor) else None
+        if self.executor and not self._cluster:
+            folder = TemporaryDirectory(prefix="saddlewalk-", ignore_cleanup_errors=True)
+            self.stop.folder = Path(self._exit.enter_context(folder))
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
-                self._catch_once(number)
+                if (usual := signal.getsignal(number)) is not None:
+                    self._exit.callback(signal.signal, number, usual)
+                    self.stop.catch_once(number)
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
@@ -80,19 +78,8 @@ class Runner:
     def _compute(self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
         if self._cluster:
             return self._cluster.run(tasks)
-        pool = self.executor or (self.threads if len(tasks) > 1 else None)
-        if pool is None:
+        if self.executor:
+            return run_on(self.executor, tasks, self.stop)
+        if self.threads is None or len(tasks) < 2:
             return [task() for task in tasks]
-        return [future.result() for future in [pool.submit(task) for task in tasks]]
-
-    def _catch_once(self, number: signal.Signals) -> None:
-        usual = signal.getsignal(number)
-        if usual is None or usual is signal.SIG_IGN:
-            return
-
-        def interrupt(*_: object) -> None:
-            self.stop.interrupted = True
-            signal.signal(number, usual)
-
-        signal.signal(number, interrupt)
-        self._exit.callback(signal.signal, number, usual)
+        return [future.result() for future in [self.threads.submit(task) for task in tasks]]

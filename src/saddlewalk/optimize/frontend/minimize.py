@@ -27,7 +27,8 @@ from saddlewalk.optimize.search.moves import (
     choose_moves,
     hop,
 )
-from saddlewalk.parallel.runner import Runner, Stop
+from saddlewalk.parallel.runner import Runner
+from saddlewalk.parallel.stop import Stop
 
 GRACE = 0.25  # seconds left for telling components apart after the search is stopped
 
