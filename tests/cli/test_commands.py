@@ -40,7 +40,9 @@ def run(monkeypatch, capsys, tmp_path):
 def test_fit_then_score_and_simulate_agree_with_python(run):
     status, out, errors = run(*FIT, "--test", "log.csv", "--single")
     assert status == 0
-    assert all(line.startswith("note: ") for line in errors.splitlines())  # no progress bar
+    assert all(
+        line.startswith(("note: ", "Compiling")) for line in errors.splitlines()
+    )  # no progress bar
     assert "held-out" in out
     assert "include training data" in out
     model, log = sw.load("model.json"), pd.read_csv("log.csv")

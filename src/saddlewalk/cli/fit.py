@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from saddlewalk.cli import common
-from saddlewalk.cli.reading import DayFirst, Decimal, Encoding, Sheet, Time, TimeUnit, read_table
+from saddlewalk.cli.reading import Reader, reads_files
 from saddlewalk.cli.report import page_title, require_page, write_page
 from saddlewalk.cli.score import score_table
 from saddlewalk.errors import DataError, SaddlewalkError
@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 Names = list[str]
 
 
+@reads_files
 def fit(
+    read: Reader,
     files: common.Files,
     inputs: Annotated[
         Names, typer.Option("-u", "--input", metavar="NAME", help="An input column; repeat it.")
@@ -62,12 +64,6 @@ def fit(
     ] = None,
     dt: Annotated[float | None, typer.Option(help="Sample time in seconds.")] = None,
     resample: common.Resample = False,
-    decimal: Decimal = None,
-    day_first: DayFirst = None,
-    sheet: Sheet = None,
-    time: Time = None,
-    time_unit: TimeUnit = None,
-    encoding: Encoding = None,
 ) -> None:
     """Fit a model to one or more logs. Whatever is not given is chosen from the data."""
     import saddlewalk as sw
@@ -81,10 +77,7 @@ def fit(
             raise SaddlewalkError(f"{path}: no such file. Each column needs its own -u or -y")
     require_writable(out)
     require_page(report, out, [*files, *(test or [])])
-    tables, tests = (
-        [read_table(path, decimal, day_first, sheet, time, time_unit, encoding) for path in paths]
-        for paths in (files, test or [])
-    )
+    tables, tests = ([read(path) for path in paths] for paths in (files, test or []))
     us, ys = ([common.columns(table, keys) for table in tables] for keys in (inputs, outputs))
     if both := set(us[0].columns) & set(ys[0].columns):
         raise SaddlewalkError(f"{both.pop()!r} cannot be both an input and an output")

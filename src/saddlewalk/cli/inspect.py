@@ -5,32 +5,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from saddlewalk.cli.reading import (
-    DayFirst,
-    Decimal,
-    Encoding,
-    Sheet,
-    Time,
-    TimeUnit,
-    plain,
-    read_table,
-)
+from saddlewalk.cli.reading import Reader, plain, reads_files
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+@reads_files
 def inspect(
+    read: Reader,
     file: Annotated[Path, typer.Argument(help="A log: text, Excel, .mat, Parquet or .npz.")],
-    decimal: Decimal = None,
-    day_first: DayFirst = None,
-    sheet: Sheet = None,
-    time: Time = None,
-    time_unit: TimeUnit = None,
-    encoding: Encoding = None,
 ) -> None:
     """Show what a file holds: channels, units, ranges, sample time, gaps and faults."""
-    table = read_table(file, decimal, day_first, sheet, time, time_unit, encoding)
+    table = read(file)
     heading, clock_notes = _clock(table)
     lines = [heading, "", *_columns(table)]
     if notes := [*table.attrs["notes"], *clock_notes]:

@@ -1,7 +1,10 @@
 """The options that settle an ambiguous file, shared by every command that reads one."""
 
+from collections.abc import Callable
+from functools import partial, wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -60,27 +63,35 @@ Encoding = Annotated[
 ]
 
 
-def read_table(
-    path: Path,
-    decimal: str | None = None,
-    day_first: bool | None = None,
-    sheet: str | None = None,
-    time: str | None = None,
-    time_unit: str | None = None,
-    encoding: str | None = None,
-) -> "pd.DataFrame":
-    """`saddlewalk.read`, imported only when a command runs."""
-    from saddlewalk.io.reading import read
+OPTIONS = {
+    "decimal": Decimal,
+    "day_first": DayFirst,
+    "sheet": Sheet,
+    "time": Time,
+    "time_unit": TimeUnit,
+    "encoding": Encoding,
+}
+Reader = Callable[[Path], "pd.DataFrame"]
 
-    return read(
-        path,
-        decimal=decimal,
-        day_first=day_first,
-        sheet=sheet,
-        time=time,
-        time_unit=time_unit,
-        encoding=encoding,
-    )
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these options. Its first argument is then `saddlewalk.read` with them set."""
+
+    @wraps(command)
+    def with_options(**arguments: Any) -> None:
+        from saddlewalk.io.reading import read
+
+        options = {name: arguments.pop(name) for name in OPTIONS}
+        command(partial(read, **options), **arguments)
+
+    own = list(signature(command).parameters.values())[1:]
+    shared = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=option)
+        for name, option in OPTIONS.items()
+    ]
+    with_options.__signature__ = Signature(own + shared)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {one.name: one.annotation for one in own + shared}
+    return with_options
 
 
 def plain(text: object) -> str:

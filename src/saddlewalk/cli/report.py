@@ -7,16 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from saddlewalk.cli import common
-from saddlewalk.cli.reading import (
-    DayFirst,
-    Decimal,
-    Encoding,
-    Sheet,
-    Time,
-    TimeUnit,
-    plain,
-    read_table,
-)
+from saddlewalk.cli.reading import Reader, plain, reads_files
 from saddlewalk.errors import SaddlewalkError
 from saddlewalk.files import require_writable
 
@@ -25,7 +16,9 @@ if TYPE_CHECKING:
     from saddlewalk.model.model import Model
 
 
+@reads_files
 def report(
+    read: Reader,
     model_file: common.ModelFile,
     files: common.Files,
     out: Annotated[
@@ -39,20 +32,12 @@ def report(
     inputs: common.Inputs = None,
     outputs: common.Outputs = None,
     resample: common.Resample = False,
-    decimal: Decimal = None,
-    day_first: DayFirst = None,
-    sheet: Sheet = None,
-    time: Time = None,
-    time_unit: TimeUnit = None,
-    encoding: Encoding = None,
 ) -> None:
     """Write one HTML page that judges the model on logs: a verdict, scores and plots."""
     out = out or spare_page("report")
     require_page(out, model_file, files)
     model = common.load_model(model_file, single)
-    tables = [
-        read_table(path, decimal, day_first, sheet, time, time_unit, encoding) for path in files
-    ]
+    tables = [read(path) for path in files]
     dataset = common.model_data(model, tables, inputs, outputs, resample)
     write_page(model, dataset, out, page_title(model_file, files), warmup, horizon)
 

@@ -8,23 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from saddlewalk.cli import common
-from saddlewalk.cli.reading import (
-    DayFirst,
-    Decimal,
-    Encoding,
-    Sheet,
-    Time,
-    TimeUnit,
-    plain,
-    read_table,
-)
+from saddlewalk.cli.reading import Reader, plain, reads_files
 
 if TYPE_CHECKING:
     from saddlewalk.data.records import Dataset
     from saddlewalk.model.model import Model
 
 
+@reads_files
 def score(
+    read: Reader,
     model_file: common.ModelFile,
     files: common.Files,
     warmup: common.Warmup = None,
@@ -36,18 +29,10 @@ def score(
     inputs: common.Inputs = None,
     outputs: common.Outputs = None,
     resample: common.Resample = False,
-    decimal: Decimal = None,
-    day_first: DayFirst = None,
-    sheet: Sheet = None,
-    time: Time = None,
-    time_unit: TimeUnit = None,
-    encoding: Encoding = None,
 ) -> None:
     """Score a free run of the model against measured outputs, beside the linear model."""
     model = common.load_model(model_file, single)
-    tables = [
-        read_table(path, decimal, day_first, sheet, time, time_unit, encoding) for path in files
-    ]
+    tables = [read(path) for path in files]
     dataset = common.model_data(model, tables, inputs, outputs, resample)
     if as_json:
         typer.echo(json.dumps(score_rows(model, dataset, warmup, horizon), indent=1))

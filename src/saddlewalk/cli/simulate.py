@@ -8,12 +8,14 @@ from typing import Annotated, Any
 import typer
 
 from saddlewalk.cli import common
-from saddlewalk.cli.reading import DayFirst, Decimal, Encoding, Sheet, Time, TimeUnit, read_table
+from saddlewalk.cli.reading import Reader, reads_files
 from saddlewalk.errors import DataError, SaddlewalkError
 from saddlewalk.files import replacing
 
 
+@reads_files
 def simulate(
+    read: Reader,
     model_file: common.ModelFile,
     file: Annotated[Path, typer.Argument(help="A log with the inputs; outputs are optional.")],
     out: Annotated[Path, typer.Option("-o", "--out", help="The CSV file to write.")],
@@ -23,12 +25,6 @@ def simulate(
     inputs: common.Inputs = None,
     outputs: common.Outputs = None,
     resample: common.Resample = False,
-    decimal: Decimal = None,
-    day_first: DayFirst = None,
-    sheet: Sheet = None,
-    time: Time = None,
-    time_unit: TimeUnit = None,
-    encoding: Encoding = None,
 ) -> None:
     """Simulate the model on a log's inputs. Without outputs in the log, it starts at rest."""
     from saddlewalk.data.dataset import by_row
@@ -38,7 +34,7 @@ def simulate(
         raise SaddlewalkError(f"the result is written as CSV, so it cannot be named {out.name}")
     common.keep_apart(out, [model_file, file])
     model = common.load_model(model_file, single)
-    table = read_table(file, decimal, day_first, sheet, time, time_unit, encoding)
+    table = read(file)
     measured = bool(outputs) or common.fill_outputs(model, table)
     if warmup and not measured:
         raise DataError(f"--warmup needs the output {model.outputs[0].name!r} in {file}")
