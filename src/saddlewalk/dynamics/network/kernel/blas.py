@@ -3,6 +3,7 @@
 NumPy's operators in Numba would allocate, and would not use the symmetric routine.
 """
 
+import sys
 from typing import Any
 
 from llvmlite import binding, ir
@@ -14,6 +15,9 @@ from saddlewalk.arrays import Array
 from saddlewalk.dynamics.jit import inner
 
 _UPPER, _PLAIN, _TRANSPOSED = ord("U"), ord("N"), ord("T")
+# SciPy may be built with BLAS integers of 32 or 64 bits. A 64-bit one serves both where the low
+# half comes first in memory, as it does on every processor that Numba has wheels for.
+_INTEGER = types.int64 if sys.byteorder == "little" else types.int32
 
 
 def _routine(name: str) -> Any:
@@ -25,7 +29,7 @@ def _routine(name: str) -> Any:
         if isinstance(kind, types.Array):
             return context.make_array(kind)(context, builder, value).data
         if isinstance(kind, types.Integer):
-            value = context.cast(builder, value, kind, types.int32)
+            value = context.cast(builder, value, kind, _INTEGER)
         return cgutils.alloca_once_value(builder, value)
 
     @intrinsic
