@@ -1,8 +1,11 @@
 """`fit`, `simulate` and `score`, as a user runs them."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +16,7 @@ from models import random_model
 
 import saddlewalk as sw
 from saddlewalk.cli import main
+from saddlewalk.data.records import Channel
 
 FIT = ["fit", "log.csv", "-u", "VALVE", "-y", "level", "--states", "1", "--hidden", "2"]
 
@@ -25,6 +29,8 @@ def run(monkeypatch, capsys, tmp_path):
     pd.DataFrame({"time": 0.1 * np.arange(120), "valve": u, "level": y}).to_csv(
         "log.csv", index=False
     )
+    shutil.copy("log.csv", "copy.csv")
+    Path("keras.json").write_text('{"class_name": "Sequential"}')
     random_model(inputs=("valve",), outputs=("level",), seed=3).save("model.json")
 
     def run(*words):
@@ -38,11 +44,9 @@ def run(monkeypatch, capsys, tmp_path):
 
 
 def test_fit_then_score_and_simulate_agree_with_python(run):
-    status, out, errors = run(*FIT, "--test", "log.csv", "--single")
+    status, out, errors = run(*FIT, "--test", "copy.csv", "--single")
     assert status == 0
-    assert all(
-        line.startswith(("note: ", "Compiling")) for line in errors.splitlines()
-    )  # no progress bar
+    assert all(line.startswith(("note: ", "Compiling")) for line in errors.splitlines())
     assert "held-out" in out
     assert "include training data" in out
     model, log = sw.load("model.json"), pd.read_csv("log.csv")
@@ -91,6 +95,52 @@ def test_a_log_with_some_of_the_outputs_is_scored_on_those(run):
     assert [score["output"] for score in scores] == ["level"]
 
 
+def test_a_log_with_no_clock_says_what_is_assumed_and_takes_dt(run):
+    log = pd.read_csv("log.csv")[::2]
+    log.to_csv("timed.csv", index=False)
+    log.drop(columns="time").to_csv("bare.csv", index=False)
+    assert "taken to be 0.1 s apart" in run("score", "model.json", "bare.csv")[2]
+    assert "0.2 s, but must be 0.1 s" in run("score", "model.json", "bare.csv", "--dt", "0.2")[2]
+    _, out, errors = run("score", "model.json", "bare.csv", "--dt", "0.2", "--resample")
+    assert out == run("score", "model.json", "timed.csv", "--resample")[1]
+    assert "no clock" not in errors
+
+
+@pytest.mark.parametrize("names", [("valve", "level"), ("valve [V]", "level [mm]")])
+def test_a_log_in_other_units_and_newest_first_gives_the_same_run(run, names):
+    model, log = sw.load("model.json"), pd.read_csv("log.csv")
+    if "[" in names[0]:  # fitted to a table that pandas read
+        replace(model, inputs=(Channel(names[0]),), outputs=(Channel(names[1]),)).save("model.json")
+    other = (log * [1, 1e3, 1e-3])[::-1].set_axis(["time", "valve [mV]", "level [m]"], axis=1)
+    other.to_csv("other.csv", index=False)
+    errors = run("simulate", "model.json", "other.csv", "-o", "out.csv", "--warmup", "20")[2]
+    expected = model.simulate(log.valve, log.level[:20])[::-1, 0]
+    np.testing.assert_allclose(pd.read_csv("out.csv")[names[1]], expected)
+    assert "converted from 'm' to the model's 'mm'" in errors
+
+
+def test_a_text_input_keeps_its_coding_and_a_fresh_log_is_unseen(run):
+    log = pd.read_csv("log.csv")
+    log["mode"] = np.repeat(["MAN", "AUTO", "OFF", "MAN", "OFF", "AUTO"], 20)
+    log["level"] = log["mode"].map({"AUTO": 1.0, "MAN": 5.0, "OFF": 2.0}) + log.valve
+    log.to_csv("log.csv", index=False)
+    later = log[:60].assign(mode="OFF", level=2 + log.valve[::-1].to_numpy()[:60])
+    later.assign(valve=later.level - 2).to_csv("off.csv", index=False)
+    words = [*FIT[:-3], "0", "--hidden", "0", "-u", "mode", "-o", "keras.json", "--overwrite"]
+    _, out, errors = run("fit", "--test", "off.csv", *words[1:])
+    assert "never saw" in out, errors
+    assert json.loads(run("score", "keras.json", "off.csv", "--json")[1])[0]["rmse"] < 1e-3
+    later.assign(mode="CAS").to_csv("new.csv", index=False)
+    assert "'mode' holds 'CAS'" in run("score", "keras.json", "new.csv")[2]
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path):
+    (tmp_path / "log.csv").write_text("time,\u0394p\n0,1\n1,3\n", "utf-8-sig")
+    command = [sys.executable, "-m", "saddlewalk", "inspect", tmp_path / "log.csv"]
+    shown = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert rb"\u0394p" in shown
+
+
 def test_a_name_like_a_formula_stays_text(run):
     random_model(inputs=("valve",), outputs=("=cmd()",)).save("model.json")
     run("simulate", "model.json", "log.csv", "-o", "out.csv")
@@ -105,6 +155,15 @@ def test_a_name_like_a_formula_stays_text(run):
         (["fit", "absent.csv", "-u", "valve", "-y", "level"], "absent.csv: No such file"),
         ([*FIT, "-o", "log.csv"], "will not be overwritten"),
         ([*FIT, "-o", "absent/model.json"], "cannot write absent/model.json"),
+        ([*FIT, "-o", "copy.csv"], "not a saddlewalk model: choose another name"),
+        ([*FIT, "-o", "keras.json"], "not a saddlewalk model: choose another name"),
+        ([*FIT, "--report", "copy.csv"], "not a saddlewalk report"),
+        (["simulate", "model.json", "log.csv", "-o", "copy.csv"], "not an earlier simulation"),
+        (["export", "model.json", "--to", "casadi", "-o", "copy.csv"], "not a CasADi function"),
+        ([*FIT, "--test", "copy.csv", "keras.json"], "keras.json follows a test log"),
+        ([*FIT, "--test=copy.csv", "keras.json"], "keras.json follows a test log"),
+        (["score", "model.json", "log.csv", "--dt", "0.5"], "steps of 0.1 s, but --dt is 0.5"),
+        (["score", "model.json", "log.csv", "--dt", "0"], "positive number"),
         ([*FIT, "flow"], "its own -u or -y"),
         (["simulate", "model.json", "log.csv", "-o", "out.xlsx"], "written as CSV"),
         ([*FIT, "--seed", "-1"], "seed must be"),

@@ -31,10 +31,8 @@ def run(*arguments):
 
 def test_writes_the_page_and_prints_the_verdict():
     output = run("report", "saved.json", "train.csv", "test.csv", "-o", "a.html", "--horizon", "4")
-    assert (
-        output
-        == "The model follows these data closely, 4 samples ahead.\nWrote the report a.html.\n"
-    )
+    verdict = "The model follows these data closely, 4 samples ahead."
+    assert output.startswith(f"{verdict}\nWrote the report a.html.\nnote: train.csv has no clock")
     page = Path("a.html").read_text("utf-8")
     assert "saved.json on train.csv and 1 more" in page and ">test.csv</td>" in page
 

@@ -43,6 +43,17 @@ def test_results_line_up_with_the_rows(order, clock):
     assert MODEL.score(u, y.sort_index()) == MODEL.score(U, Y)
 
 
+@pytest.mark.parametrize("name", ["time", "Time [ms]", "stamp"])
+def test_a_whole_table_is_ordered_by_its_column_of_times(name):
+    clock = CLOCKS[1] if name == "stamp" else 100 * np.arange(60)
+    table = log().assign(**{name: clock})[::-1].reset_index(drop=True)
+    assert_array_equal(MODEL.simulate(table, table[-10:]), MODEL.simulate(U, Y[:10])[::-1])
+    assert_array_equal(MODEL.predict(table, table[OUTS]), MODEL.predict(U, Y)[::-1])
+    assert MODEL.score(table, table[OUTS]) == MODEL.score(U, Y)
+    with pytest.raises(sw.DataError, match="the sample time is"):
+        MODEL.simulate(table[::2].reset_index(drop=True))
+
+
 def test_a_start_from_the_wrong_end_is_not_taken_for_the_right_one():
     table = log().iloc[::-1]
     with pytest.raises(sw.DataError, match="not in the order of time"):

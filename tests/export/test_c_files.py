@@ -5,6 +5,7 @@ import pytest
 from models import random_model
 
 import saddlewalk as sw
+from saddlewalk.export.c_syntax import identifier
 
 OLD, NEW = random_model(seed=0), random_model(seed=1)
 
@@ -84,3 +85,16 @@ def test_a_path_that_will_not_do_is_refused(named, cause, tmp_path):
     with pytest.raises(sw.SaddlewalkError, match=cause):
         sw.export.to_c(OLD, tmp_path / named)
     assert contents(tmp_path) == {tmp_path / "notes.txt": b"mine"}
+
+
+def test_names_that_c_cannot_spell_stay_distinct():
+    names = [
+        "\u0431\u0430\u043a",
+        "\u043d\u0430\u0441\u043e\u0441",
+        "tank_\u03b1",
+        "tank_\u03b2",
+        "tank",
+    ]
+    spelt = {identifier(name) for name in names}
+    assert len(spelt) == len(names) and all(s.isascii() and s.isidentifier() for s in spelt)
+    assert identifier("k\u00fchler-2") == "kuhler_2"

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 import warnings
 
@@ -9,7 +10,7 @@ import typer
 
 from saddlewalk.cli.demo import demo
 from saddlewalk.cli.export import export
-from saddlewalk.cli.fit import fit
+from saddlewalk.cli.fit import FitCommand, fit
 from saddlewalk.cli.inspect import inspect
 from saddlewalk.cli.reading import plain
 from saddlewalk.cli.report import report
@@ -25,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (demo, inspect, fit, simulate, score, report, export):
-    app.command()(command)
+    app.command(cls=FitCommand if command is fit else None)(command)
 
 
 def main() -> None:
@@ -33,6 +34,8 @@ def main() -> None:
     # more at the exit, would take a quarter of its time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: _say("warning", message)
         warnings.simplefilter("ignore", DataWarning)  # The commands print these as notes.

@@ -26,7 +26,8 @@ def demo(
     def log(seed: int, noise: float) -> tuple["pd.DataFrame", "pd.DataFrame"]:
         force, position = sw.systems.bouc_wen(samples, seed=seed)
         position = 1e6 * position + noise * np.random.default_rng(seed).normal(size=samples)
-        table = pd.DataFrame({"force": force, "position": position})
+        time = pd.Index(sw.systems.BOUC_WEN_DT * np.arange(samples), name="time")
+        table = pd.DataFrame({"force": force, "position": position}, time)
         table.attrs = {"units": {"force": "N", "position": "um"}, "dt": sw.systems.BOUC_WEN_DT}
         return table[["force"]], table[["position"]]
 

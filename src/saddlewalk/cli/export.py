@@ -30,6 +30,7 @@ def export(
     ],
     single: common.Single = False,
     as_float: Annotated[bool, typer.Option("--float", help="C in float, not double.")] = False,
+    overwrite: common.Overwrite = False,
 ) -> None:
     """Write the model as C99 with its Kalman filter, or as a CasADi function."""
     from saddlewalk.export import to_c, to_casadi
@@ -37,6 +38,8 @@ def export(
     if as_float and to is not Format.C:
         raise SaddlewalkError("--float goes with --to c; CasADi computes in double")
     common.keep_apart(out, [model_file])
+    if to is Format.CASADI and not overwrite and out.suffix != ".casadi":
+        common.keep_foreign(out, "a CasADi function", bytes.isalpha)  # It writes only letters.
     model = common.load_model(model_file, single)
     if to is Format.C:
         written = list(to_c(model, out, "float" if as_float else "double"))

@@ -2,23 +2,36 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from saddlewalk.cli import common
+from saddlewalk.cli.logs import Logs, columns
 from saddlewalk.cli.reading import Reader, reads_files
 from saddlewalk.cli.report import page_title, require_page, write_page
 from saddlewalk.cli.score import score_table
-from saddlewalk.errors import DataError, SaddlewalkError
+from saddlewalk.errors import SaddlewalkError
 from saddlewalk.files import require_writable
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from saddlewalk.data.records import Dataset
-
 Names = list[str]
+
+
+class FitCommand(TyperCommand):
+    """`fit a.csv --test b.csv c.csv` reads as two test logs, but would train on c.csv."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words = [part for word in args for part in word.replace("--test=", "--test\0").split("\0")]
+        rest = super().parse_args(ctx, args)
+        files = [Path(file) for file in ctx.params["files"]]
+        for option, word in zip(words, words[2:], strict=False):
+            if option == "--test" and Path(word) in files[1:]:
+                raise SaddlewalkError(
+                    f"{word} follows a test log, but would be trained on: give each test log its "
+                    "own --test, and list the training logs together"
+                )
+        return rest
 
 
 @reads_files
@@ -64,10 +77,12 @@ def fit(
     ] = None,
     dt: Annotated[float | None, typer.Option(help="Sample time in seconds.")] = None,
     resample: common.Resample = False,
+    overwrite: common.Overwrite = False,
 ) -> None:
     """Fit a model to one or more logs. Whatever is not given is chosen from the data."""
     import saddlewalk as sw
     from saddlewalk.data.dataset import as_dataset
+    from saddlewalk.data.records import share_samples
 
     common.keep_apart(out, [*files, *(test or [])])
     if checkpoint and checkpoint.resolve() in {path.resolve() for path in (out, report or out)}:
@@ -75,14 +90,21 @@ def fit(
     for path in files[1:]:
         if not path.exists() and not path.suffix:
             raise SaddlewalkError(f"{path}: no such file. Each column needs its own -u or -y")
+    if not overwrite:
+        common.keep_foreign(out, "a saddlewalk model", _is_model)
     require_writable(out)
-    require_page(report, out, [*files, *(test or [])])
-    tables, tests = ([read(path) for path in paths] for paths in (files, test or []))
-    us, ys = ([common.columns(table, keys) for table in tables] for keys in (inputs, outputs))
+    require_page(report, out, [*files, *(test or [])], overwrite)
+    logs = Logs(read, inputs, outputs, resample)
+    tables, tests = (list(map(logs.read, paths)) for paths in (files, test or []))
+    us, ys = ([columns(table, keys) for table in tables] for keys in (inputs, outputs))
     if both := set(us[0].columns) & set(ys[0].columns):
         raise SaddlewalkError(f"{both.pop()!r} cannot be both an input and an output")
-    if tests:  # A wrong test file is found before the training, not after it.
-        _require_alike(as_dataset(us, ys, dt, resample=resample), tests, inputs, outputs, resample)
+    seen, judged = True, None
+    if tests:  # A wrong test log is found before the training, not after it.
+        training = as_dataset(us, ys, dt, resample=resample)
+        logs.dt = dt if not any(table.attrs["dt"] for table in tables + tests) else None
+        judged = logs.dataset(tests, training.inputs, training.outputs, training.dt)
+        seen = share_samples(training, judged)
     with common.progress_bar() as progress, _cluster(scheduler) as client:
         model = sw.fit(
             us,
@@ -103,32 +125,19 @@ def fit(
         )
     model = model.best if single else model
     model.save(out)
-    common.tell_reading([*tables, *tests])
+    logs.tell()
     common.say(f"{model.summary()}\nSaved {out}.")
-    seen = not test or any(a.samefile(b) for a in files for b in test)
-    if tests:
-        dataset = common.model_data(model, tests, inputs, outputs, resample)
-        kind = (
-            "test data, which include training data" if seen else "test data that the fit never saw"
-        )
+    if judged:
+        kind = ", which include training data" if seen else " that the fit never saw"
         common.say(f"\nTrained on {', '.join(path.name for path in files)}.")
-        common.say(f"On {kind}:\n{score_table(model, dataset)}")
+        common.say(f"On test data{kind}:\n{score_table(model, judged)}")
     if report:
-        dataset = dataset if tests else model.dataset(us, ys, resample)
-        write_page(model, dataset, report, page_title(out, test or files), training=seen)
+        judged = judged or model.dataset(us, ys, resample)
+        write_page(model, judged, report, page_title(out, test or files), training=seen)
 
 
-def _require_alike(
-    training: "Dataset", tests: list["pd.DataFrame"], inputs: Names, outputs: Names, resample: bool
-) -> None:
-    from saddlewalk.data.dataset import as_dataset
-
-    for table in tests:
-        u, y = (common.columns(table, keys) for keys in (inputs, outputs))
-        try:
-            as_dataset(u, y, training.dt, resample=resample)
-        except DataError as error:
-            raise DataError(f"{table.attrs['file']}: {error}") from None
+def _is_model(head: bytes) -> bool:
+    return head.lstrip().startswith(b"{") and b'"saddlewalk_format"' in head
 
 
 def _cluster(scheduler: str | None) -> AbstractContextManager[Any]:

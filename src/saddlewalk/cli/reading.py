@@ -1,12 +1,13 @@
 """The options that settle an ambiguous file, shared by every command that reads one."""
 
 from collections.abc import Callable
-from functools import partial, wraps
-from inspect import Parameter, Signature, signature
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from saddlewalk.cli.options import shared
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,35 +64,30 @@ Encoding = Annotated[
 ]
 
 
-OPTIONS = {
-    "decimal": Decimal,
-    "day_first": DayFirst,
-    "sheet": Sheet,
-    "time": Time,
-    "time_unit": TimeUnit,
-    "encoding": Encoding,
-}
 Reader = Callable[[Path], "pd.DataFrame"]
 
 
-def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command these options. Its first argument is then `saddlewalk.read` with them set."""
+@shared
+def reads_files(
+    decimal: Decimal = None,
+    day_first: DayFirst = None,
+    sheet: Sheet = None,
+    time: Time = None,
+    time_unit: TimeUnit = None,
+    encoding: Encoding = None,
+) -> Reader:
+    """Gives a command these options, and `saddlewalk.read` with them set."""
+    from saddlewalk.io.reading import read
 
-    @wraps(command)
-    def with_options(**arguments: Any) -> None:
-        from saddlewalk.io.reading import read
-
-        options = {name: arguments.pop(name) for name in OPTIONS}
-        command(partial(read, **options), **arguments)
-
-    own = list(signature(command).parameters.values())[1:]
-    shared = [
-        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=option)
-        for name, option in OPTIONS.items()
-    ]
-    with_options.__signature__ = Signature(own + shared)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {one.name: one.annotation for one in own + shared}
-    return with_options
+    return partial(
+        read,
+        decimal=decimal,
+        day_first=day_first,
+        sheet=sheet,
+        time=time,
+        time_unit=time_unit,
+        encoding=encoding,
+    )
 
 
 def plain(text: object) -> str:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from saddlewalk.cli import common
-from saddlewalk.cli.reading import Reader, plain, reads_files
+from saddlewalk.cli.logs import Logs, reads_logs
+from saddlewalk.cli.reading import plain
 from saddlewalk.errors import SaddlewalkError
 from saddlewalk.files import require_writable
 
@@ -16,39 +17,39 @@ if TYPE_CHECKING:
     from saddlewalk.model.model import Model
 
 
-@reads_files
+@reads_logs
 def report(
-    read: Reader,
+    logs: Logs,
     model_file: common.ModelFile,
     files: common.Files,
     out: Annotated[
         Path | None, typer.Option("-o", "--out", help="The page to write. Default: report.html.")
     ] = None,
     warmup: common.Warmup = None,
-    horizon: Annotated[
-        int | None, typer.Option(metavar="K", help="Judge predictions K samples ahead instead.")
-    ] = None,
+    horizon: common.Horizon = None,
     single: common.Single = False,
-    inputs: common.Inputs = None,
-    outputs: common.Outputs = None,
-    resample: common.Resample = False,
+    overwrite: common.Overwrite = False,
 ) -> None:
     """Write one HTML page that judges the model on logs: a verdict, scores and plots."""
     out = out or spare_page("report")
-    require_page(out, model_file, files)
+    require_page(out, model_file, files, overwrite)
     model = common.load_model(model_file, single)
-    tables = [read(path) for path in files]
-    dataset = common.model_data(model, tables, inputs, outputs, resample)
+    dataset = logs.dataset(list(map(logs.read, files)), model.inputs, model.outputs, model.dt)
     write_page(model, dataset, out, page_title(model_file, files), warmup, horizon)
+    logs.tell()
 
 
-def require_page(page: Path | None, model_file: Path, files: list[Path]) -> None:
+def require_page(page: Path | None, model_file: Path, files: list[Path], overwrite: bool) -> None:
     """Fail before long work if the page cannot be written, or would replace the model or a log."""
     if page is None:
         return
     if page.resolve() == model_file.resolve():
         raise SaddlewalkError(f"{page} cannot be both the model and the report")
     common.keep_apart(page, [model_file, *files])
+    if not overwrite and page.suffix.lower() not in (".html", ".htm"):
+        from saddlewalk.report.page import is_report
+
+        common.keep_foreign(page, "a saddlewalk report", lambda _: is_report(page))
     require_writable(page)
 
 

@@ -8,36 +8,32 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from saddlewalk.cli import common
-from saddlewalk.cli.reading import Reader, plain, reads_files
+from saddlewalk.cli.logs import Logs, reads_logs
+from saddlewalk.cli.reading import plain
 
 if TYPE_CHECKING:
     from saddlewalk.data.records import Dataset
     from saddlewalk.model.model import Model
 
 
-@reads_files
+@reads_logs
 def score(
-    read: Reader,
+    logs: Logs,
     model_file: common.ModelFile,
     files: common.Files,
     warmup: common.Warmup = None,
-    horizon: Annotated[
-        int | None, typer.Option(metavar="K", help="Score predictions K samples ahead instead.")
-    ] = None,
+    horizon: common.Horizon = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     single: common.Single = False,
-    inputs: common.Inputs = None,
-    outputs: common.Outputs = None,
-    resample: common.Resample = False,
 ) -> None:
     """Score a free run of the model against measured outputs, beside the linear model."""
     model = common.load_model(model_file, single)
-    tables = [read(path) for path in files]
-    dataset = common.model_data(model, tables, inputs, outputs, resample)
+    dataset = logs.dataset(list(map(logs.read, files)), model.inputs, model.outputs, model.dt)
     if as_json:
         typer.echo(json.dumps(score_rows(model, dataset, warmup, horizon), indent=1))
     else:
         common.say(score_table(model, dataset, warmup, horizon))
+    logs.tell()
 
 
 def score_rows(

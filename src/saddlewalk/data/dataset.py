@@ -11,10 +11,18 @@ import numpy as np
 from saddlewalk.arrays import Array, Indices, Mask
 from saddlewalk.data.clock import Clock, Run, read_clock, same_dt
 from saddlewalk.data.columns import listing
-from saddlewalk.data.joining import as_columns, joined
 from saddlewalk.data.records import Channel, Dataset, Origin, Record
 from saddlewalk.data.resampling import held_between, resampled
-from saddlewalk.data.signals import Signals, as_signals, checked_dt, numbered, take, transposed
+from saddlewalk.data.signals import (
+    Signals,
+    as_signals,
+    checked_dt,
+    labelled_inputs,
+    numbered,
+    take,
+    transposed,
+)
+from saddlewalk.data.tables import paired_tables
 from saddlewalk.errors import DataError, warned
 from saddlewalk.words import counted
 
@@ -37,13 +45,15 @@ def as_dataset(
     unless `resample` is set. The records may share memory with the arguments.
     """
     dt = checked_dt(dt)
-    u, y = as_columns(u, inputs, _is_one_table(y)), as_columns(y, outputs, _is_one_table(u))
-    given = _tables(u), _tables(y) if y is not None else [None] * len(_tables(u))
-    if len(given[0]) != len(given[1]):
-        raise DataError(f"u holds {counted(len(given[0]), 'record')}, but y holds {len(given[1])}")
-    u_tables, y_tables, joinings = zip(*map(joined, *given), strict=True)
+    u_tables, y_tables, joinings = zip(*paired_tables(u, y, dt, inputs, outputs), strict=True)
     has_model = inputs is not None
-    us, inputs, notes = _take_all(u_tables, inputs, "u")
+    us, inputs, notes = _take_all(u_tables, inputs or labelled_inputs(u_tables), "u")
+    if not has_model:
+        notes += [
+            f"{c.name!r} is 1 where the text is {c.label!r}, and 0 where it is {c.labels[0]!r}"
+            for c in inputs
+            if c.label
+        ]
     if y is None:
         outputs = tuple(outputs or ())
         ys = [Signals(np.full((len(table.values), len(outputs)), np.nan)) for table in us]
@@ -54,6 +64,8 @@ def as_dataset(
     places = [f"{name}: " if name else "" for name in names]
     timed = [_timed(*table) for table in zip(us, ys, places, strict=True)]
     dt = _shared_dt([clock for _, clock in timed], dt, resample, places)
+    if not dt and any(table.dt for table in us + ys):
+        notes.append("the index is not a clock, so attrs['dt'] may be out of date: pass dt=")
     records: list[Record] = []
     for table, (time, clock) in enumerate(timed):
         whole = Record(us[table].values, ys[table].values, names[table])
@@ -97,10 +109,6 @@ def on_rows(record: Record, values: Array) -> Array:
     return by_row(Dataset((record,), (), ()), [values])[0]
 
 
-def _is_one_table(values: Any) -> bool:
-    return values is not None and not isinstance(values, list | tuple)
-
-
 def _with_held_inputs(
     whole: Record, clock: Clock, inputs: tuple[Channel, ...]
 ) -> tuple[Record, list[str]]:
@@ -117,19 +125,6 @@ def _with_held_inputs(
         f"{name!r} is logged in only some rows, and held between them" for name in sorted(names)
     ]
     return replace(whole, u=u), notes
-
-
-def _tables(values: Any) -> Sequence[Any]:
-    """The records in one argument."""
-    if not isinstance(values, list | tuple) or not values or not hasattr(values[0], "__len__"):
-        return [values]
-    # A long list of equally short lists is one table, written row by row.
-    is_rows = all(isinstance(row, list | tuple) and len(row) == len(values[0]) for row in values)
-    return (
-        [values]
-        if isinstance(values[0], str) or (is_rows and len(values) > len(values[0]))
-        else values
-    )
 
 
 def _take_all(
@@ -174,25 +169,25 @@ def _timed(u: Signals, y: Signals, place: str) -> tuple[Array | None, Clock]:
     stated = u.dt or y.dt
     lead = u if u.time is not None else y
     if lead.time is None:
-        return None, Clock((Run(slice(0, rows)),), stated)
+        return None, Clock((Run(slice(0, rows)),), None)
     clock = read_clock(lead.time)
     if y.time is not None and y.counter == lead.counter and clock.dt:
         lag = y.time - lead.time
         if np.fmax.reduce(lag) - np.fmin.reduce(lag) > clock.dt:
             raise DataError(f"{place}u and y are on different clocks; join them in one table")
     if lead.counter:
-        return None, _counted_clock(lead.time, stated)
+        return None, _counted_clock(lead.time)
     # The stated time is that of the whole file, of which these rows may be a part.
     if stated and clock.dt and same_dt(stated, clock.dt):
         clock = replace(clock, dt=stated)
     return lead.time, clock
 
 
-def _counted_clock(counter: Array, dt: float | None) -> Clock:
+def _counted_clock(counter: Array) -> Clock:
     edges = [0, *(np.flatnonzero(np.diff(counter) != 1) + 1).tolist(), len(counter)]
     runs = tuple(Run(slice(start, stop)) for start, stop in pairwise(edges))
     note = f"the row numbers have {counted(len(runs) - 1, 'gap')}; a record ends at each"
-    return Clock(runs, dt, notes=(note,))
+    return Clock(runs, None, notes=(note,))
 
 
 def _shared_dt(

@@ -9,10 +9,10 @@ import numpy as np
 from saddlewalk.arrays import Array, Indices
 from saddlewalk.data.clock import read_clock
 from saddlewalk.data.dataset import as_dataset
-from saddlewalk.data.joining import as_frame, overlapping_times
 from saddlewalk.data.records import Channel, Record
 from saddlewalk.data.resampling import nearest
-from saddlewalk.data.signals import as_signals, index_clock
+from saddlewalk.data.signals import as_signals, index_clock, is_pandas
+from saddlewalk.data.tables import one_table, overlapping_times
 from saddlewalk.errors import DataError, warned
 
 
@@ -28,7 +28,7 @@ def one_run(
 
     `on_rows` puts a result back beside the rows of u.
     """
-    u, y = as_frame(u, inputs), as_frame(y, outputs)
+    u, y = one_table(u, inputs, dt), one_table(y, outputs, dt)
     dataset = as_dataset(u, None, dt, inputs=inputs, outputs=outputs)
     record, origin = dataset.records[0], dataset.records[0].origin
     assert origin is not None
@@ -55,8 +55,9 @@ def one_run(
 def _samples(u: Any, y: Any, order: Indices, count: int, whole: bool) -> Indices:
     """The sample of the run that each of the `count` rows of y belongs to, or -1."""
     rows, sample_of = len(order), np.argsort(order)
-    has_clock = hasattr(y, "iloc") and index_clock(y.index)[0] is not None
-    if hasattr(u, "iloc") and hasattr(y, "iloc"):
+    time = index_clock(y.index)[0] if is_pandas(y) else None
+    has_clock = time is not None
+    if is_pandas(u) and is_pandas(y):
         # Stamps may repeat, so rows that are cut from an end of the table are known by place.
         for end in (slice(None, count), slice(-count, None))[: 1 + has_clock]:
             if y.index.equals(u.index[end]) and (has_clock or count == rows):
@@ -72,8 +73,8 @@ def _samples(u: Any, y: Any, order: Indices, count: int, whole: bool) -> Indices
             "the rows of u are not in the order of time, so y_start must be a Series or "
             "DataFrame on the same clock, or have a row for each row of u"
         )
-    if has_clock:
-        runs = read_clock(index_clock(y.index)[0]).runs  # type: ignore[arg-type]
+    if time is not None:
+        runs = read_clock(time).runs
         if len(runs) == 1 and len(own := np.arange(count)[runs[0].rows]) == count:
             return np.argsort(own)
     return np.arange(count)

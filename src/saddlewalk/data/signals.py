@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,16 @@ import numpy as np
 from saddlewalk.arrays import Array
 from saddlewalk.data.clock import is_one_run
 from saddlewalk.data.columns import listing
-from saddlewalk.data.matching import channels_of, convert, places_of
+from saddlewalk.data.matching import (
+    as_channels,
+    channels_of,
+    columns_of,
+    convert,
+    label_number,
+    labelled,
+    places_of,
+    switched,
+)
 from saddlewalk.data.records import Channel
 from saddlewalk.data.timenames import seconds_per_unit, split_unit, time_rank
 from saddlewalk.errors import DataError
@@ -25,7 +34,7 @@ class Signals:
     channels: tuple[Channel, ...] | None = None  # None if they have no names
     time: Array | None = None  # seconds, or sample numbers if `counter`
     counter: bool = False
-    dt: float | None = None  # as stated in attrs
+    dt: float | None = None  # as stated in attrs, which outlive the rows that it was true of
     source: str = ""  # the file's name
     notes: tuple[str, ...] = ()
 
@@ -51,8 +60,7 @@ def take(
     is_output: bool = False,
 ) -> Signals:
     """Check one argument, and against the `channels` of `owner` if they are given."""
-    pandas = sys.modules.get("pandas")  # Whoever holds a DataFrame has imported it.
-    if pandas and isinstance(values, pandas.Series | pandas.DataFrame):
+    if is_pandas(values):
         signals = _from_pandas(values, channels, what, is_output)
     else:
         signals = Signals(_from_array(values, what))
@@ -74,9 +82,40 @@ def take(
             f"{what} is infinite (inf) in row {row + 1} of column {name}; "
             "a missing value is written NaN"
         )
-    if signals.channels and channels:
-        return replace(signals, notes=tuple(convert(signals.values, signals.channels, channels)))
     return signals
+
+
+def is_pandas(values: Any) -> bool:
+    pandas = sys.modules.get("pandas")  # Whoever holds a DataFrame has imported it.
+    return pandas is not None and isinstance(values, pandas.Series | pandas.DataFrame)
+
+
+def labelled_inputs(tables: Sequence[Any]) -> tuple[Channel, ...] | None:
+    """The inputs of training tables, with the labels of all of them; None if they hold no text."""
+    frames = [_frame(table) for table in tables if is_pandas(table)]
+    if not frames or not any(_texts(column) for frame in frames for _, column in frame.items()):
+        return None
+    if all(isinstance(name, int) for name in frames[0].columns):
+        columns = numbered("u", frames[0].shape[1])
+    else:
+        columns = channels_of(frames[0].columns, frames[0].attrs)
+    texts: list[set[str]] = [set() for _ in columns]
+    for frame in frames:
+        for own, place in zip(texts, _places(frame, columns, "u"), strict=False):
+            own |= _texts(frame.iloc[:, place])
+    groups = (labelled(c, own) if own else (c,) for c, own in zip(columns, texts, strict=True))
+    return tuple(channel for group in groups for channel in group)
+
+
+def _texts(column: Any) -> set[str]:
+    """The labels in a column. It has none if it holds a number: the rest are then faults."""
+    if column.dtype.kind not in "OSUT":
+        return set()
+    values = column.dropna().unique()
+    if not all(isinstance(value, str) for value in values):
+        return set()
+    numbers = sys.modules["pandas"].to_numeric(np.asarray(values, object), errors="coerce")
+    return {value for value in values if value.strip()} if np.isnan(numbers).all() else set()
 
 
 def transposed(what: str, values: Array) -> DataError:
@@ -104,30 +143,48 @@ def _from_array(values: Any, what: str) -> Array:
     return array[:, None] if array.ndim == 1 else array
 
 
+def _frame(table: Any) -> Any:
+    return table.to_frame() if table.ndim == 1 else table
+
+
+def _places(frame: Any, columns: Sequence[Channel] | None, what: str) -> Sequence[int]:
+    if not columns or all(isinstance(name, int) for name in frame.columns):
+        return range(frame.shape[1])
+    return places_of(channels_of(frame.columns, frame.attrs), columns, what)
+
+
 def _from_pandas(
     table: Any, channels: Sequence[Channel] | None, what: str, is_output: bool
 ) -> Signals:
-    attrs = table.attrs
-    frame = table.to_frame() if table.ndim == 1 else table
-    every = channels_of(frame.columns, attrs)
-    has_names = not all(isinstance(name, int) for name in frame.columns)
-    places = places_of(every, channels, what) if has_names and channels else range(len(every))
+    frame, attrs, columns = _frame(table), table.attrs, columns_of(channels or ())
+    places, every = _places(frame, columns, what), channels_of(frame.columns, attrs)
     found = tuple(every[place] for place in places)
+    is_matched = len(columns) == len(found)
     time, counter = index_clock(frame.index)
-    values = np.empty((len(frame), len(places)))
-    for column, place, channel in zip(values.T, places, found, strict=True):
-        column[:] = _numbers(frame.iloc[:, place], f"column {channel.name!r} of {what}")
-        if is_output and channel.name in attrs.get("held", ()):
+    values: Array = np.empty((len(frame), len(places)))
+    for i, (signal, place) in enumerate(zip(values.T, places, strict=True)):
+        if is_matched and columns[i].labels:
+            codes, texts = frame.iloc[:, place].factorize()  # A missing value has the code -1.
+            signal[:] = np.array([*(label_number(t, columns[i]) for t in texts), np.nan])[codes]
+        else:
+            signal[:] = _numbers(frame.iloc[:, place], f"column {found[i].name!r} of {what}")
+        if is_output and found[i].name in attrs.get("held", ()):
             rows = np.arange(len(frame)) if time is None else np.argsort(time, kind="stable")
-            column[rows[1:][np.diff(column[rows]) == 0]] = np.nan  # Only changes were measured.
-    signals = Signals(values, found if has_names else None, source=str(attrs.get("file", "")))
-    return replace(signals, time=time, counter=counter, dt=checked_dt(attrs.get("dt")))
+            signal[rows[1:][np.diff(signal[rows]) == 0]] = np.nan  # Only changes were measured.
+    has_names = not all(isinstance(name, int) for name in frame.columns)
+    notes = convert(values, found, columns) if has_names and is_matched else []
+    if channels and is_matched:
+        values, found = as_channels(values, channels), tuple(channels)
+    dt, source = checked_dt(attrs.get("dt")), str(attrs.get("file", ""))
+    return Signals(values, found if has_names else None, time, counter, dt, source, tuple(notes))
 
 
 def _numbers(column: Any, what: str) -> Array:
     if column.dtype.kind in "mMc":
         kind = "complex numbers" if column.dtype.kind == "c" else "times"
         raise DataError(f"{what} holds {kind}, not a signal")
+    if _texts(column):
+        column = column.astype(object).map(switched)
     try:
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:

@@ -3,6 +3,7 @@
 import re
 import textwrap
 import unicodedata
+import zlib
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -61,9 +62,14 @@ def quoted(text: str) -> str:
 
 def identifier(text: str) -> str:
     """The nearest name that C allows, to go in front of every exported one."""
-    letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
-    words = re.findall("[A-Za-z0-9]+", letters)
-    return "_".join(words if words and words[0][0].isalpha() else ["model", *words])
+    letters = "".join(
+        c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)
+    )
+    words = re.findall("[A-Za-z0-9]+", letters.encode("ascii", "ignore").decode())
+    words = words if words and words[0][0].isalpha() else ["model", *words]
+    if not letters.isascii():  # Names that differ only in what C cannot spell must still differ.
+        words.append(f"{zlib.crc32(unicodedata.normalize('NFC', text).encode()):08x}")
+    return "_".join(words)
 
 
 def network_body(network: Network, real: Real) -> str:
