@@ -46,10 +46,12 @@ def load(name, folder=None):
         return _from_package(name)
     place = Path(folder, name)
     tests = [place / f"{'_'.join(filter(None, ['test', test]))}.csv" for test in SETS[name].tests]
-    return [_read(path) for path in sorted(place.glob("train*.csv"))], [_read(t) for t in tests]
+    return [read_record(path) for path in sorted(place.glob("train*.csv"))], [
+        read_record(t) for t in tests
+    ]
 
 
-def _read(path):
+def read_record(path):
     table = pd.read_csv(path)
     return tuple(table.filter(regex=f"^{letter}").to_numpy() for letter in "uy")
 

@@ -19,7 +19,6 @@ from scipy.optimize import minimize, rosen, rosen_der
 from timing import best_time, print_table
 
 import saddlewalk as sw
-from saddlewalk.dynamics.network import loss
 
 SIZES = {"small": 1000, "large": 1_000_000}
 
@@ -52,7 +51,7 @@ def per_size(model, saved, folder, samples):
     members = model.members
 
     def kernel():
-        return [loss.outputs(m.network, m.prior.mean, u) for m in members]
+        return [m.system.simulate(m.prior.mean[None], u) for m in members]
 
     bare = "the members' bare kernels", kernel
     reading = imports("import pandas", f"pandas.read_csv({str(log)!r})")
@@ -78,7 +77,7 @@ def once(model, saved, folder):
 
     def kernels(samples):
         return "the members' bare kernels", lambda: [
-            loss.outputs(m.network, m.prior.mean, u[:samples]) for m in model.members
+            m.system.simulate(m.prior.mean[None], u[:samples]) for m in model.members
         ]
 
     def gramians():

@@ -18,7 +18,10 @@ from threadpoolctl import threadpool_limits
 from timing import best_time, print_table
 
 from saddlewalk.dynamics.network import loss
-from saddlewalk.dynamics.network.network import Network, Shape, state_space
+from saddlewalk.dynamics.network.network import Network
+from saddlewalk.dynamics.network.parameterization import state_space
+from saddlewalk.dynamics.network.shape import Shape
+from saddlewalk.dynamics.samples import Samples
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import reference
@@ -39,7 +42,7 @@ def problem(records, length, shape):
     weights[shape.x, shape.x] = 0.8 * np.eye(shape.states)
     us, ys = (rng.normal(size=(records, length, k)) for k in (shape.inputs, shape.outputs))
     theta = structure.theta(Network(shape, weights))
-    return structure, loss.Samples.of(us, ys), theta, np.zeros((records, shape.states))
+    return structure, Samples.of(us, ys), theta, np.zeros((records, shape.states))
 
 
 def time_ours(structure, samples, theta, x0, cores):
@@ -50,7 +53,8 @@ def time_ours(structure, samples, theta, x0, cores):
             return loss.run(structure.network(theta), x0, samples)
 
         def derive(exact):
-            return loss.derivatives(structure, simulate(), samples, exact, threads.map)
+            fresh = loss.NetworkLoss(structure, samples, mapper=threads.map)
+            return fresh.derivatives(np.concatenate([theta, x0.ravel()]), exact)
 
         return [best_time(f) for f in (simulate, partial(derive, False), partial(derive, True))]
 

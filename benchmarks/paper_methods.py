@@ -16,9 +16,9 @@ from pymoo.core.problem import Problem
 from pymoo.core.termination import NoTermination
 
 import saddlewalk as sw
-from saddlewalk.dynamics.network import loss
-from saddlewalk.dynamics.network.network import fully_recurrent
-from saddlewalk.identify.objective import Objective, weight_bounds
+from saddlewalk.dynamics.network.parameterization import fully_recurrent
+from saddlewalk.dynamics.samples import Samples
+from saddlewalk.estimate.training import Rules, network_objective
 from saddlewalk.optimize.local.descent import DescentOptions, Termination, descend
 from saddlewalk.optimize.search.driver import Plan, search
 from saddlewalk.optimize.search.moves import FreshStart, SaddleWalk, choose_moves
@@ -51,23 +51,21 @@ class Task:
     def objective(self):
         """Over x = [the weights of equation 13; the start state]."""
         structure = fully_recurrent(self.inputs.shape[1], 1, self.units)
-        samples = loss.Samples.of([self.inputs[TRAINING]], [self.targets[TRAINING]])
-        region = weight_bounds(structure, self.units, *self.bounds)
-        return Objective(
-            structure, samples, np.full(structure.size, self.decay), START_DECAY, region
-        )
+        samples = Samples.of([self.inputs[TRAINING]], [self.targets[TRAINING]])
+        decay, rules = np.full(structure.size, self.decay), Rules(bool, bounds=self.bounds)
+        return network_objective(structure, samples, decay, START_DECAY, rules)
 
     def point(self, weights):
         """The x of some weights, starting from rest."""
         return np.concatenate([weights, np.zeros(self.units)])
 
     def draw(self, rng):
-        weights = rng.normal(0, self.start_std, self.objective.structure.size)
+        weights = rng.normal(0, self.start_std, self.objective.loss.parameters)
         return self.objective.region.clip(self.point(weights))
 
     def outputs(self, x, inputs):
-        network, start = self.objective.split(x)
-        return loss.outputs(network, start[0], inputs)
+        network, start = self.objective.loss.split(x)
+        return network.simulate(start, inputs)[0]
 
     def validation_error(self, x):
         return np.mean((self.outputs(x, self.inputs) - self.targets)[VALIDATION] ** 2)
@@ -118,7 +116,7 @@ class Population(Problem):
     """The loss as pymoo asks for it: of many weight vectors at once."""
 
     def __init__(self, task):
-        size, region = task.objective.structure.size, task.objective.region
+        size, region = task.objective.loss.parameters, task.objective.region
         super().__init__(n_var=size, n_obj=1, xl=region.lower[:size], xu=region.upper[:size])
         self.task = task
 
@@ -158,7 +156,7 @@ def _adam(objective, x, rate):
     while True:
         epoch += 1
         gradient = objective.gradient(x)
-        gradient[objective.structure.size :] = 0
+        gradient[objective.loss.parameters :] = 0
         mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
         step = mean / (1 - 0.9**epoch) / (np.sqrt(square / (1 - 0.999**epoch)) + 1e-8)
         x = objective.region.clip(x - rate * step)

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from models import random_member, random_model
 
-from saddlewalk.dynamics.network.network import Shape, state_space
+from saddlewalk.dynamics.network.parameterization import state_space
+from saddlewalk.dynamics.network.shape import Shape
 
 HOSTILE = ("a*/b", "/*c", "what??/", "line\nbreak\\", "°C θ", "<script>", "{{ 7 }}", "\u202e\0.")
 
@@ -14,7 +15,7 @@ def each_member(model, change):
     return replace(model, members=tuple(map(change, model.members)))
 
 
-def mixed_pool():
+def mixed_ensemble():
     """Members of different sizes and settling times, with two channels a side and delays."""
     model = random_model(inputs=("a", "b", "c"), outputs=("p", "q"), delays=(3, 0, 1))
     rng = np.random.default_rng(1)
@@ -27,7 +28,7 @@ def clipped():
     """Its state meets the limit at most steps."""
 
     def tighten(member):
-        return replace(member, network=replace(member.network, limit=np.array([0.2, 1e100])))
+        return replace(member, system=replace(member.network, limit=np.array([0.2, 1e100])))
 
     return each_member(random_model(members=2), tighten)
 
@@ -39,7 +40,7 @@ def integrating():
         weights = member.network.weights.copy()
         weights[:, 1], weights[1] = 0, 1e-3 * weights[1]
         weights[[1, 2], 1] = 1
-        return replace(member, network=replace(member.network, weights=weights, limit=None))
+        return replace(member, system=replace(member.network, weights=weights, limit=None))
 
     return each_member(random_model(members=2), summing)
 
@@ -48,7 +49,7 @@ def without_feedthrough():
     def thin(member):
         network = member.network
         free = state_space(network.shape, feedthrough=False).free
-        return replace(member, network=replace(network, weights=network.weights * free))
+        return replace(member, system=replace(network, weights=network.weights * free))
 
     return each_member(random_model(3, 6, members=2), thin)
 
@@ -59,14 +60,14 @@ def saturated():
     def amplify(member):
         weights, s = member.network.weights.copy(), member.network.shape
         weights[s.a, s.u] *= 100
-        return replace(member, network=replace(member.network, weights=weights))
+        return replace(member, system=replace(member.network, weights=weights))
 
     return each_member(random_model(), amplify)
 
 
 CASES = {
     "single": random_model(dt=None),
-    "mixed pool": mixed_pool(),
+    "mixed ensemble": mixed_ensemble(),
     "linear": random_model(delays=[2]).linear,
     "static": random_model(states=0),
     "gain behind a delay": random_model(states=0, hidden=0, delays=[1]),

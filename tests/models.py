@@ -3,7 +3,8 @@
 import numpy as np
 
 from saddlewalk.data.records import Channel
-from saddlewalk.dynamics.network.network import Network, Shape
+from saddlewalk.dynamics.network.network import Network
+from saddlewalk.dynamics.network.shape import Shape
 from saddlewalk.model.member import Member, Noise
 from saddlewalk.model.model import Model
 from saddlewalk.model.scaling import Scaling

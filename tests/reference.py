@@ -27,4 +27,4 @@ def residuals(structure, samples, variables):
         simulate(structure, theta, x, u) for x, u in zip(x0, samples.split(samples.u), strict=True)
     ]
     errors = jnp.concatenate(runs) - np.nan_to_num(samples.y)
-    return (errors * samples.gain * ~np.isnan(samples.y)).ravel()
+    return (errors * samples.weight * ~np.isnan(samples.y)).ravel()

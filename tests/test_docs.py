@@ -4,12 +4,15 @@ import re
 import shlex
 import subprocess
 import sys
+from dataclasses import fields
+from inspect import signature
 from pathlib import Path
 
 import pytest
 
 import saddlewalk as sw
 from saddlewalk.cli.app import app
+from saddlewalk.model.training import Training
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,6 +38,9 @@ def test_the_reference_names_everything_public():
     reference = (ROOT / "docs" / "reference.md").read_text()
     names = [*sw.__all__, *sw.report.__all__, *sw.export.__all__, *sw.systems.__all__]
     names += [name for name in dir(sw.Model) if not name.startswith("_")]
+    kinds = sw.Model, sw.Score, sw.Linearization, Training
+    names += [field.name for kind in kinds for field in fields(kind)]
+    names += list(signature(sw.fit).parameters)
     names += [f"saddlewalk {command.callback.__name__}" for command in app.registered_commands]
     assert [name for name in names if not re.search(rf"[`.]{name}\b", reference)] == []
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from saddlewalk.identify import custom
+from saddlewalk.identify import own
 
 
 @pytest.fixture(autouse=True)
 def short_search(monkeypatch):
-    monkeypatch.setattr(custom, "PATIENCE", 6)
+    monkeypatch.setattr(own, "PATIENCE", 6)
 
 
 def example(name):
@@ -31,7 +31,7 @@ def test_tanks():
 
 
 def test_gru(monkeypatch, capsys):
-    monkeypatch.setattr(custom, "MOST_WORK", 0)
-    monkeypatch.setattr(custom, "FEWEST_STEPS", 25)
+    monkeypatch.setattr(own, "MOST_WORK", 0)
+    monkeypatch.setattr(own, "FEWEST_STEPS", 25)
     assert example("gru")["main"](units=7, count=6, method="multistart") > 40
     assert "no standard errors" in capsys.readouterr().out  # it was fitted without a matrix

@@ -10,6 +10,9 @@ from .errors import ModelFileError as ModelFileError
 from .errors import SaddlewalkError as SaddlewalkError
 from .identify.fit import fit as fit
 from .io.reading import read as read
+from .model.linear import Linearization as Linearization
 from .model.model import Model as Model
-from .model.storage import load as load
+from .model.model import load as load
+from .model.scores import Score as Score
+from .model.stepper import Stepper as Stepper
 from .optimize.frontend.minimize import minimize as minimize

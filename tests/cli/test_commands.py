@@ -35,7 +35,7 @@ def run(monkeypatch, capsys, tmp_path):
 
     def run(*words):
         monkeypatch.setattr(sys, "argv", ["saddlewalk", *words])
-        monkeypatch.setattr("saddlewalk.model.model._warn", lambda message: None)
+        monkeypatch.setattr("saddlewalk.model.ensemble.warned", lambda *_: None)
         with pytest.raises(SystemExit) as end:
             main()
         return end.value.code, *capsys.readouterr()

@@ -87,7 +87,7 @@ def test_double_matches_python(case, tmp_path):
         assert_filters(model, c, 1e-9, bias)
 
 
-@pytest.mark.parametrize("case", ["mixed pool", "saturated", "clipped"])
+@pytest.mark.parametrize("case", ["mixed ensemble", "saturated", "clipped"])
 def test_float_matches_python(case, tmp_path):
     model = CASES[case]
     c = Compiled(model, tmp_path, "float")
@@ -125,7 +125,7 @@ def test_a_value_that_is_not_finite_changes_nothing(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("case", "precision"), [("mixed pool", "double"), ("gain behind a delay", "float")]
+    ("case", "precision"), [("mixed ensemble", "double"), ("gain behind a delay", "float")]
 )
 def test_example_passes_with_no_stray_access(case, precision, tmp_path):
     done = run_example(sw.export.to_c(CASES[case], tmp_path / "tank.c", precision), *SANITIZED)
@@ -141,7 +141,7 @@ def test_example_fails_on_another_model(tmp_path):
 
 
 def test_needs_only_sqrt_and_keeps_no_state_of_its_own(tmp_path):
-    source = sw.export.to_c(CASES["mixed pool"], tmp_path / "tank.c")[1]
+    source = sw.export.to_c(CASES["mixed ensemble"], tmp_path / "tank.c")[1]
     cc("-c", "-fno-pic", "-fno-stack-protector", "-O1", source, "-o", tmp_path / "tank.o")
     lines = subprocess.check_output(["nm", tmp_path / "tank.o"], text=True).splitlines()
     symbols = [line.split()[-2:] for line in lines]
@@ -193,7 +193,7 @@ def test_literals_are_exact(value):
 )
 def test_float_is_refused_where_it_would_be_wrong(offset, scale, cause, tmp_path):
     model = random_model()
-    scaling = replace(model.y_scaling, offset=np.array([offset]), scale=np.array([scale]))
+    scaling = replace(model.y_scaling, mean=np.array([offset]), spread=np.array([scale]))
     model = replace(model, y_scaling=scaling)
     with pytest.raises(sw.SaddlewalkError, match=cause):
         sw.export.to_c(model, tmp_path, "float")

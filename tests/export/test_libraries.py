@@ -25,7 +25,7 @@ def test_saved_casadi_function_follows_the_stepper(case, tmp_path):
 
 
 def test_casadi_derivatives_are_the_linearisation():
-    model = CASES["mixed pool"].best
+    model = CASES["mixed ensemble"].best
     u = random_inputs(model, 1)[0]
     x = model.stepper(u).state + 0.1
     x[3:] = u[[0, 0, 0, 2]]  # The delays hold the input that the linearisation is about.
@@ -54,11 +54,11 @@ def test_control_system_simulates_as_the_model(case):
 
 
 @pytest.mark.parametrize(
-    "case", ["single", "linear", "static", "gain behind a delay", "mixed pool"]
+    "case", ["single", "linear", "static", "gain behind a delay", "mixed ensemble"]
 )
 def test_state_space_gives_the_response_to_small_inputs(case):
     model = CASES[case]
-    if case == "mixed pool":  # with the members that start at rest
+    if case == "mixed ensemble":  # with the members that start at rest
         model = sw.Model(**vars(model) | {"members": model.members[::2]})
     held = random_inputs(model, 1)[0]
     change = 1e-5 * np.random.default_rng(0).normal(size=(50, len(held)))
@@ -84,6 +84,6 @@ def test_a_missing_extra_is_named(extra, monkeypatch):
 
 
 @pytest.mark.parametrize("name", sw.export.__all__)
-def test_only_a_network_model_is_exported(name, tmp_path):
+def test_only_a_model_is_exported(name, tmp_path):
     with pytest.raises(sw.SaddlewalkError, match="not a str"):
         getattr(sw.export, name)("model.json", *([tmp_path] if name == "to_c" else []))

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import time
+from threading import get_ident
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import pytest
 from scipy import signal
 
 import saddlewalk as sw
+from saddlewalk.dynamics.network.kernel import passes
 
 GOOD = 0.015  # a linear model scores about 0.13
 
@@ -62,10 +65,29 @@ def test_a_long_strong_input_stays_finite_and_is_remarked(model):
     assert np.abs(y).max() < 25
 
 
-def test_one_seed_gives_one_model_with_any_workers_and_in_a_new_process(model, tmp_path):
-    sw.fit(*plants.record(), dt=0.1, workers=3).save(tmp_path / "again.json")
+def test_one_seed_gives_one_model_with_any_workers(tmp_path, monkeypatch):
+    threads, measure = set(), passes.measure
+    monkeypatch.setattr(passes, "measure", lambda *a: threads.add(get_ident()) or measure(*a))
+    for workers in (1, 2):
+        sw.fit(*plants.record(520), states=1, hidden=2, workers=workers).save(
+            tmp_path / f"{workers}"
+        )
+    assert len(threads) == 3  # this one, and both workers
+    assert (tmp_path / "1").read_bytes() == (tmp_path / "2").read_bytes()
+
+
+def test_a_time_limit_cuts_the_work_and_still_gives_a_good_model(monkeypatch):
+    """On a clock that counts passes of the kernel, so that the machine's speed plays no part."""
+    now, measure = [1e9], passes.measure
+    monkeypatch.setattr(passes, "measure", lambda *a: now.append(now[-1] + 1e-3) or measure(*a))
+    monkeypatch.setattr(time, "time", lambda: now[-1])
+    model = sw.fit(*plants.record(2000), time_limit=3, workers=1)
+    assert 1 < now[-1] - now[0] < 3.3
+    assert "the time limit" in model.summary() and plants.error(model) < GOOD
+
+
+def test_a_saved_model_runs_alike_in_a_new_process(model, tmp_path):
     model.save(tmp_path / "model.json")
-    assert (tmp_path / "again.json").read_bytes() == (tmp_path / "model.json").read_bytes()
     code = "import saddlewalk as sw; print(sw.load('model.json').simulate([0, 1, 1, -1]).tolist())"
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert printed.strip() == str(model.simulate([0, 1, 1, -1]).tolist())

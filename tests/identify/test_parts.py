@@ -10,7 +10,7 @@ from models import random_inputs, random_model
 import saddlewalk as sw
 from saddlewalk.data.dataset import as_dataset
 from saddlewalk.identify import parts
-from saddlewalk.model.joining import joined
+from saddlewalk.identify.joining import joined
 
 POLES = np.array([0.5, 0.6, 0.7, 0.8, 0.85, 0.9])
 

@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from saddlewalk.dynamics.network.loss import Samples
 from saddlewalk.dynamics.network.network import Network
-from saddlewalk.identify import pooling
-from saddlewalk.identify.design import Design
-from saddlewalk.identify.training import Fit
-from saddlewalk.identify.trials import Trial
+from saddlewalk.dynamics.samples import Samples
+from saddlewalk.estimate.structure import ModelStructure
+from saddlewalk.estimate.training import Fit
+from saddlewalk.identify.selection import pooling
+from saddlewalk.identify.selection.trials import Trial
 from saddlewalk.identify.windows import LAST
 
 U = np.random.default_rng(0).choice([-1.0, 1.0], (200, 1))  # and y = u
@@ -16,7 +16,11 @@ U = np.random.default_rng(0).choice([-1.0, 1.0], (200, 1))  # and y = u
 def static(slope, bump=0):
     """y = slope * u, with a bump about u = 0 that inputs of +-1 never meet."""
     weights = np.array([[slope, 0, bump, -bump], [20, 6, 0, 0], [20, -6, 0, 0]], float)
-    design, none, errors = Design(0, 2, 1, True, (0,)), np.zeros(0), np.full(1, (slope - 1) ** 2)
+    design, none, errors = (
+        ModelStructure(0, 2, 1, True, (0,)),
+        np.zeros(0),
+        np.full(1, (slope - 1) ** 2),
+    )
     fit = Fit(design, Network(design.shape, weights), np.zeros((1, 0)), none, none, none, errors)
     return Trial(replace(fit, errors=np.full(1, 1e-4)), LAST, errors, np.ones(1))
 

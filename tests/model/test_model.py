@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from models import random_inputs, random_model
 
 import saddlewalk as sw
-from saddlewalk.dynamics.network.loss import trajectory
-from saddlewalk.dynamics.network.network import Network, Shape
-from saddlewalk.dynamics.stability import memory
+from saddlewalk.dynamics.network.network import Network
+from saddlewalk.dynamics.network.shape import Shape
+from saddlewalk.dynamics.stability import settling_time, transitions
 
 models = st.builds(
     random_model,
@@ -145,10 +145,10 @@ def test_the_state_limit_stops_a_runaway():
 
 
 @pytest.mark.parametrize("pole", [0.5, 0.99, 0.9999, 1.0])
-def test_memory_is_the_time_to_fade_to_five_percent(pole):
+def test_the_settling_time_is_the_time_to_fade_to_five_percent(pole):
     network = Network(Shape(1, 1, 1, 0), np.array([[pole, 1.0, 0.0], [1.0, 0.0, 0.0]]))
-    tape = trajectory(network, np.zeros(1), np.ones((1000, 1)))[0]
-    assert memory(network, tape) == pytest.approx(
+    steps = transitions(network, np.zeros(1), np.ones((1000, 1)))
+    assert settling_time(steps) == pytest.approx(
         np.log(0.05) / np.log(pole) if pole < 1 else np.inf
     )
 

@@ -1,33 +1,73 @@
 import json
+import re
 import warnings
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 import pytest
+from heater import HEATER
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from models import random_inputs, random_model
 
 import saddlewalk as sw
-from saddlewalk.model import storage
+from saddlewalk.data.records import Channel
+from saddlewalk.model import training
+from saddlewalk.model.file import schema
+from saddlewalk.model.member import Member, Noise
+from saddlewalk.model.scaling import Scaling
+from saddlewalk.model.start import StatePrior
 
 FIXTURES = Path(__file__).parent / "formats"
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("format-?.json")), ids=lambda path: path.name)
-def test_every_released_format_still_loads(path):
+SAMPLES = sorted(path for path in FIXTURES.glob("format-*.json") if path.suffixes == [".json"])
+RUNS = {
+    "from_rest": (lambda model, u, y: model.simulate(u), 1e-9),
+    "from_y_start": (lambda model, u, y: model.simulate(u, y[:20]), 1e-4),
+    "two_ahead": (lambda model, u, y: model.predict(u, y, 2), 1e-7),
+    "linear": (lambda model, u, y: model.linear.simulate(u), 1e-9),
+    "best": (lambda model, u, y: model.best.simulate(u), 1e-9),
+    "band": (lambda model, u, y: model.band(u), 1e-9),
+    "minima": (lambda model, u, y: len(model.training.minima), 0),
+}
+
+
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.name)
+def test_every_released_format_opens_whole_and_can_be_saved_again(path, tmp_path):
     expected = json.loads(path.with_suffix(".expected.json").read_text())
-    model, u, y = sw.load(path), np.array(expected["u"]), np.array(expected["y"])
-    np.testing.assert_allclose(model.simulate(u), expected["from_rest"], rtol=1e-9)
-    np.testing.assert_allclose(model.simulate(u, y[:20]), expected["from_y_start"], rtol=1e-4)
-    np.testing.assert_allclose(model.predict(u, y, 2), expected["two_ahead"], rtol=1e-7)
-    np.testing.assert_allclose(model.linear.simulate(u), expected["linear"], rtol=1e-9)
+    dynamics = HEATER if "own" in path.name else None
+    sw.load(path, dynamics).save(tmp_path / "again.json")
+    model, u, y = (
+        sw.load(tmp_path / "again.json", dynamics),
+        *map(np.array, (expected["u"], expected["y"])),
+    )
+    for name in RUNS.keys() & expected.keys():
+        run, tolerance = RUNS[name]
+        np.testing.assert_allclose(run(model, u, y), expected[name], rtol=tolerance, err_msg=name)
     assert [[c.name, c.unit] for c in model.inputs + model.outputs] == expected["channels"]
-    assert len(model.training.minima) == expected["minima"]
+    numbers = re.compile(r"\d[\d.e-]*")
+    assert not set(numbers.findall(" ".join(expected.get("summary", [])))) - set(
+        numbers.findall(model.summary())
+    )
+    if dynamics:
+        sw.report.write(sw.report.compare(model, u, y), tmp_path / "report.html")
 
 
-def test_the_current_format_has_a_fixture():
-    assert (FIXTURES / f"format-{storage.FORMAT}.json").exists()
+def test_the_schema_has_every_field_of_the_classes():
+    classes = [Channel, Scaling, StatePrior, Noise, Member, sw.Model, training.Training]
+    classes += [
+        training.HeldOut,
+        training.Minimum,
+        training.Saddle,
+        training.Estimate,
+        training.Rival,
+    ]
+    for kind in classes:
+        assert getattr(schema, kind.__name__).__struct_fields__ == tuple(
+            f.name for f in fields(kind)
+        )
 
 
 @given(states=st.integers(0, 3), hidden=st.integers(0, 3), name=st.text(min_size=1))
@@ -56,7 +96,8 @@ def test_a_damaged_file_is_refused_or_harmless(tmp_path_factory, data):
     path = tmp_path_factory.getbasetemp() / "damaged.json"
     model = random_model(members=2, delays=(1,))
     model.save(path)
-    node = content = json.loads(path.read_text())
+    source = data.draw(st.sampled_from([path, FIXTURES / "format-1-delays.json"]))
+    node = content = json.loads(source.read_text())
     *parents, key = data.draw(st.sampled_from(list(places(content))))
     for parent in parents:
         node = node[parent]

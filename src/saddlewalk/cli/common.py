@@ -55,7 +55,7 @@ def keep_foreign(target: Path, kind: str, is_result: Callable[[bytes], bool]) ->
 
 
 def load_model(path: Path, single: bool = False) -> "Model":
-    from saddlewalk.model.storage import load
+    from saddlewalk.model.model import load
 
     model = load(path)
     return model.best if single else model

@@ -1,7 +1,8 @@
-"""The extended Kalman filter of one network, in compiled code.
+"""The extended Kalman filter's two updates, in compiled code. The exported C follows them.
 
-Its state is [x; b], where the bias b is added to the outputs and follows a random walk. With no
-variance on b it is the plain filter.
+The state is x, or [x; b] with a bias b that is added to the outputs and follows a random walk.
+The filter keeps a square root S of the covariance, P = S S^T, which no rounding makes indefinite.
+Both updates take `values` = [x_next; y] at the mean, and `by_state`, their Jacobian transposed.
 """
 
 from typing import NamedTuple
@@ -10,128 +11,117 @@ import numpy as np
 
 from saddlewalk.arrays import Array
 from saddlewalk.dynamics.jit import inner, kernel
-from saddlewalk.dynamics.network.kernel.passes import play
-from saddlewalk.dynamics.network.kernel.simd import LANES
-from saddlewalk.dynamics.network.kernel.step import Packed, row_slopes, step_forward, step_jacobian
 
 
-class Belief(NamedTuple):
-    """What the filter knows. `mean` and `covariance` change in place."""
+class StateEstimate(NamedTuple):
+    """What the filter knows. `mean` and `root` change in place."""
 
-    mean: Array  # (states + outputs,)
-    covariance: Array
-    process: Array  # the covariance that each step adds
+    mean: Array  # (size,)
+    root: Array  # (size, size): S
+    process_root: Array  # of the covariance that each step adds
     noise: Array  # (outputs,): the variance of a measurement
+    scratch: Array  # (size + 2, 2 size), so that no update allocates
+
+    @classmethod
+    def of(cls, mean: Array, covariance: Array, process: Array, noise: Array) -> "StateEstimate":
+        scratch = np.empty((len(mean) + 2, 2 * len(mean)))
+        return cls(mean.copy(), square_root(covariance), square_root(process), noise, scratch)
 
 
-class Scratch(NamedTuple):
-    """Room for one step's work, so that no step allocates."""
-
-    given: Array  # [x_next; y + b] at the mean
-    jacobian: Array  # its transpose by [x; b]: (states + outputs, padded)
-    slopes: Array
-    tape: Array
-    gain: Array  # P c
-    moved: Array  # what this sample's outputs have added to the mean
-    product: Array  # F P
-
-
-@inner
-def linearise(net: Packed, mean: Array, u: Array, t: int, room: Scratch) -> None:
-    """Fill in `given` and `jacobian`, whose rows for the bias never change."""
-    for i in range(net.states):
-        room.given[i] = mean[i]
-    step_forward(net, room.given, u, t, room.tape, 0)
-    row_slopes(net, room.tape, 0, room.slopes)
-    step_jacobian(net, room.slopes, room.jacobian[: net.states])
-    for i in range(net.states, len(mean)):
-        room.given[i] += mean[i]
+def square_root(covariance: Array) -> Array:
+    """S with S S^T = covariance, which may be singular and whose variances differ widely."""
+    deviation = np.sqrt(np.diag(covariance))
+    divisor = np.where(deviation > 0, deviation, 1.0)
+    values, vectors = np.linalg.eigh(covariance / np.outer(divisor, divisor))
+    return np.ascontiguousarray(deviation[:, None] * vectors * np.sqrt(np.maximum(values, 0)))
 
 
 @inner
-def correct(net: Packed, belief: Belief, y: Array, t: int, room: Scratch) -> None:
-    """Take in y[t], one output after another, all about the linearisation in `room`."""
-    mean, p, pc, c = belief.mean, belief.covariance, room.gain, room.jacobian
-    size = len(mean)
+def dot(a: Array, i: int, b: Array, j: int, count: int) -> float:
+    """Of the first entries of row i of a and row j of b."""
+    total = 0.0
+    for k in range(count):
+        total += a[i, k] * b[j, k]
+    return total
+
+
+@inner
+def times_root(by_state: Array, row: int, root: Array, out: Array, into: int) -> None:
+    """out[into] = [one row of the Jacobian, 0] S."""
+    for k in range(len(root)):
+        out[into, k] = 0.0
+    for i in range(len(by_state)):
+        for k in range(len(root)):
+            out[into, k] += by_state[i, row] * root[i, k]
+
+
+@inner
+def measurement_update(estimate: StateEstimate, values: Array, by_state: Array, y: Array) -> None:
+    """Potter's update: one output after another, all about the same linearisation."""
+    mean, root, _, noise, scratch = estimate
+    n, size = len(by_state), len(mean)
+    seen, moved = size, size + 1  # the rows of `scratch` for c S, and for what y has added to x
     for i in range(size):
-        room.moved[i] = 0.0
-    for row in range(net.states, size):
-        if np.isnan(y[t, row - net.states]):
+        scratch[moved, i] = 0.0
+    for output in range(len(y)):
+        if np.isnan(y[output]):
             continue
-        surprise, variance = (
-            y[t, row - net.states] - room.given[row],
-            belief.noise[row - net.states],
-        )
+        row = n + output
+        times_root(by_state, row, root, scratch, seen)
+        innovation = y[output] - values[row]
+        for i in range(n):
+            innovation -= by_state[i, row] * scratch[moved, i]
+        if size > n:
+            innovation -= mean[row]
+            for k in range(size):
+                scratch[seen, k] += root[row, k]
+        variance = noise[output] + dot(scratch, seen, scratch, seen, size)
+        shrink = 1 / (1 + np.sqrt(noise[output] / variance))
         for i in range(size):
-            total = 0.0
-            for j in range(size):
-                total += p[i, j] * c[j, row]
-            pc[i] = total
-            surprise -= c[i, row] * room.moved[i]
-            variance += c[i, row] * total
-        for i in range(size):
-            share = pc[i] / variance
-            mean[i] += share * surprise
-            room.moved[i] += share * surprise
-            for j in range(size):
-                p[i, j] -= share * pc[j]
+            gain = dot(root, i, scratch, seen, size) / variance
+            mean[i] += gain * innovation
+            scratch[moved, i] += gain * innovation
+            for k in range(size):
+                root[i, k] -= shrink * gain * scratch[seen, k]
 
 
 @inner
-def advance(net: Packed, belief: Belief, room: Scratch) -> None:
-    """One step about the linearisation in `room`: P becomes F P F^T + Q. F carries the bias on."""
-    p, f, fp, n = belief.covariance, room.jacobian, room.product, net.states
-    for i in range(n):
-        belief.mean[i] = room.given[i]
-        for j in range(len(p)):
-            fp[i, j] = 0.0
-        for k in range(n):
-            for j in range(len(p)):
-                fp[i, j] += f[k, i] * p[k, j]
-    for i in range(len(p)):
-        for j in range(i + 1):
-            total = belief.process[i, j]
-            if i < n:
-                for k in range(n):
-                    total += fp[i, k] * f[k, j]
-            else:
-                total += fp[j, i] if j < n else p[i, j]
-            p[i, j] = p[j, i] = total
+def time_update(estimate: StateEstimate, values: Array, by_state: Array) -> None:
+    """P becomes F P F^T + Q = W W^T, with W = [F S, root of Q]. F carries the bias on.
+
+    Gram-Schmidt makes the rows of W orthogonal, and its factors are the new S.
+    """
+    mean, root, process_root, _, w = estimate
+    n, size = len(by_state), len(mean)
+    for i in range(size):
+        for k in range(size):
+            w[i, k], w[i, size + k] = root[i, k], process_root[i, k]
+        if i < n:
+            mean[i] = values[i]
+            times_root(by_state, i, root, w, i)
+    for i in range(size):
+        square = dot(w, i, w, i, 2 * size)
+        root[i, i] = np.sqrt(square)
+        for j in range(i + 1, size):
+            share = dot(w, j, w, i, 2 * size) / square if square > 0 else 0.0
+            root[j, i], root[i, j] = share * root[i, i], 0.0
+            for k in range(2 * size):
+                w[j, k] -= share * w[i, k]
+
+
+@inner
+def update(
+    estimate: StateEstimate, values: Array, by_state: Array, y: Array, correcting: bool
+) -> None:
+    if correcting:
+        measurement_update(estimate, values, by_state, y)
+    else:
+        time_update(estimate, values, by_state)
 
 
 @kernel
-def track(
-    net: Packed, belief: Belief, u: Array, y: Array, horizon: int, y_hat: Array, move: bool
+def filter_sample(
+    estimate: StateEstimate, values: Array, by_state: Array, y: Array, correcting: bool
 ) -> None:
-    """For each row, take in y, then step on u if `move`.
-
-    y_hat[t] is the prediction from y up to t - horizon. A horizon of 0 gives the filtered output.
-    """
-    n, size, width = net.states, len(belief.mean), net.by_column.shape[1]
-    tape, ahead = np.empty((1, net.by_row.shape[1])), np.empty((max(horizon, 1), net.outputs))
-    room = Scratch(
-        np.zeros(width),
-        np.eye(size, size + LANES),
-        np.ones(width),
-        tape,
-        np.empty(size),
-        np.empty(size),
-        np.empty((n, size)),
-    )
-    for t in range(len(u)):
-        if horizon > 1 and (t == 0 or t + horizon <= len(u)):
-            count = min(horizon, len(u))
-            play(net, belief.mean[:n].copy(), u[t : t + count], tape, ahead)
-            for k in range(0 if t == 0 else count - 1, count):
-                for i in range(net.outputs):
-                    y_hat[t + k, i] = ahead[k, i] + belief.mean[n + i]
-        # The step is linearised before the correction and again after it.
-        for corrected in range(1 + move):
-            linearise(net, belief.mean, u, t, room)
-            if horizon == 1 - corrected:
-                for i in range(net.outputs):
-                    y_hat[t, i] = room.given[n + i]
-            if corrected:
-                advance(net, belief, room)
-            else:
-                correct(net, belief, y, t, room)
+    """Either update, for a system whose loop over time is in Python."""
+    update(estimate, values, by_state, y, correcting)

@@ -9,8 +9,9 @@ from saddlewalk.arrays import Array
 from saddlewalk.errors import SaddlewalkError
 from saddlewalk.export.c_files import c_paths, write_set
 from saddlewalk.export.c_syntax import Real, identifier, network_body, quoted
-from saddlewalk.export.equations import require_networks, state_count
+from saddlewalk.export.equations import require_model, state_count
 from saddlewalk.files import FilePath
+from saddlewalk.model.ensemble import typical_input
 from saddlewalk.model.member import Member
 from saddlewalk.model.model import Model
 
@@ -31,7 +32,7 @@ def to_c(model: Model, path: FilePath, precision: str = "double") -> tuple[Path,
     """
     import jinja2
 
-    require_networks(model)
+    require_model(model)
     if precision not in TOLERANCE:
         raise SaddlewalkError(f"precision must be 'double' or 'float', not {precision!r}")
     real, paths = Real(precision), c_paths(path)
@@ -56,7 +57,7 @@ def _require_resolution(model: Model, real: Real) -> None:
     """Refuse a float that would round a channel's movements away."""
     limits = np.finfo(real.dtype)
     for channels, scaling in (model.inputs, model.u_scaling), (model.outputs, model.y_scaling):
-        for channel, offset, scale in zip(channels, scaling.offset, scaling.scale, strict=True):
+        for channel, offset, scale in zip(channels, scaling.mean, scaling.spread, strict=True):
             spacing = max(float(limits.eps) * abs(offset), float(limits.tiny))
             if real.name == "float" and spacing > TOLERANCE["float"] * scale:
                 raise SaddlewalkError(
@@ -78,7 +79,7 @@ def _model_context(model: Model, real: Real) -> dict[str, Any]:
             "mean": np.pad(member.prior.mean, (0, states - len(member.prior.mean))),
             "integrators": np.pad(member.network.integrators, (0, states - len(member.prior.mean))),
             "body": network_body(member.network, real),
-            "tables": _filter_tables(member, states, units),
+            "tables": _filter_tables(member, typical_input(model), states, units),
         }
         for member, first in zip(model.members, firsts, strict=False)
     ]
@@ -92,10 +93,10 @@ def _model_context(model: Model, real: Real) -> dict[str, Any]:
     }
 
 
-def _filter_tables(member: Member, states: int, units: int) -> dict[str, Array]:
+def _filter_tables(member: Member, typical: Array, states: int, units: int) -> dict[str, Array]:
     """What the filter needs of a member, padded with states and units that stay at zero."""
     network, s = member.network, member.network.shape
-    belief = member.belief(member.prior.mean, bias=True)
+    estimate = member.estimate(member.prior.mean, bias_at=typical)
 
     def padded(matrix: Array, columns: int) -> Array:
         """From the rows [x; y] to the rows [x; padding; y]."""
@@ -108,18 +109,10 @@ def _filter_tables(member: Member, states: int, units: int) -> dict[str, Array]:
         "unit_by_state": np.pad(
             network.m1[:, s.x], ((0, units - s.hidden), (0, states - s.states))
         ),
-        "prior": padded(_root(belief.covariance), states + s.outputs),
-        "drift": padded(_root(belief.process), states + s.outputs),
-        "noise": belief.noise,
+        "prior": padded(estimate.root, states + s.outputs),
+        "drift": padded(estimate.process_root, states + s.outputs),
+        "noise": estimate.noise,
     }
-
-
-def _root(covariance: Array) -> Array:
-    """S with S S^T = covariance, which may be singular and whose variances differ widely."""
-    deviation = np.sqrt(np.diag(covariance))
-    divisor = np.where(deviation > 0, deviation, 1.0)
-    values, vectors = np.linalg.eigh(covariance / np.outer(divisor, divisor))
-    return deviation[:, None] * vectors * np.sqrt(np.maximum(values, 0))
 
 
 def _example_context(model: Model, real: Real) -> dict[str, Any]:
@@ -127,19 +120,19 @@ def _example_context(model: Model, real: Real) -> dict[str, Any]:
     # Short enough to read, but long enough for an input to pass any ordinary delay.
     samples = EXAMPLE_SAMPLES + min(max(model.delays), 200)
     scaled = np.random.default_rng(0).uniform(-1, 1, (samples, len(model.inputs)))
-    inside = np.clip(model.u_scaling.to_physical(scaled), model.u_scaling.low, model.u_scaling.high)
-    u = real.rounded(inside)
+    seen = model.u_scaling
+    u = real.rounded(np.fmin(np.fmax(seen.mean + seen.spread * scaled, seen.low), seen.high))
     free, tracking = model.stepper(u[0]), model.stepper(u[0], bias=True)
     simulated = np.array([free.step(now) for now in u])
-    measured = real.rounded(simulated + 0.1 * model.y_scaling.scale)
+    measured = real.rounded(simulated + 0.1 * model.y_scaling.spread)
     filtered = np.empty_like(measured)
     for k, now in enumerate(u):
         tracking.update(measured[k], now)
         filtered[k] = tracking.step(now)
     vectors = {"simulated": simulated, "measured": measured, "filtered": filtered}
     # An unstable plant's outputs grow, and a large offset takes digits of its own.
-    reach = np.maximum(
-        np.abs(simulated - model.y_scaling.offset).max(axis=0), model.y_scaling.scale
+    extent = np.maximum(
+        np.abs(simulated - model.y_scaling.mean).max(axis=0), model.y_scaling.spread
     )
-    allowed = TOLERANCE[real.name] * reach + 4 * np.finfo(real.dtype).eps * np.abs(measured[0])
+    allowed = TOLERANCE[real.name] * extent + 4 * np.finfo(real.dtype).eps * np.abs(measured[0])
     return {"inputs": u, "vectors": vectors, "allowed": allowed}

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from saddlewalk.arrays import Array
 from saddlewalk.dynamics.network.network import Network
+from saddlewalk.dynamics.system import Vector
 from saddlewalk.errors import SaddlewalkError
-from saddlewalk.export.equations import Vector, network_step
 
 WIDTH = 96
 INDENT = "    "
@@ -79,7 +79,7 @@ def network_body(network: Network, real: Real) -> str:
     # The state is copied, so that `next` may be `x`. An unread copy would draw a warning.
     for i in np.flatnonzero(real.rounded(network.weights[:, s.x]).any(axis=0)).tolist():
         code.assign(f"const real {x[i]}", f"x[{i}]")
-    x_next, y = network_step(network, x, u, code)
+    x_next, y = network.equations(x, u, code)
     for target, values in ("next", x_next), ("y", y):
         for i, value in enumerate(values):
             code.assign(f"{target}[{i}]", value)

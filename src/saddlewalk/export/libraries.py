@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from saddlewalk.arrays import Array
 from saddlewalk.data.records import Channel
+from saddlewalk.dynamics.system import System, Vector
 from saddlewalk.errors import SaddlewalkError
-from saddlewalk.export.equations import Vector, model_step, require_networks, state_count
+from saddlewalk.export.equations import model_step, require_model, state_count
 from saddlewalk.files import FilePath, write_text
 from saddlewalk.model.model import Model
 
@@ -24,10 +25,10 @@ def to_casadi(model: Model, path: FilePath | None = None) -> "casadi.Function":
 
     x is laid out as `Stepper.state`. With a `path`, it is also saved for `casadi.Function.load`.
     """
-    require_networks(model)
+    require_model(model)
     ca = _extra("casadi")
     x, u = ca.SX.sym("x", state_count(model)), ca.SX.sym("u", len(model.inputs))
-    results = model_step(model, x.elements(), u.elements(), _Symbols(ca))
+    results = model_step(model, x.elements(), u.elements(), _Symbols(ca).step)
     columns = [ca.vertcat(ca.SX(0, 1), *result) for result in results]
     step = ca.Function("step", [x, u], columns, ["x", "u"], ["x_next", "y"])
     if path is not None:
@@ -40,10 +41,10 @@ def to_casadi(model: Model, path: FilePath | None = None) -> "casadi.Function":
 
 def to_control(model: Model) -> "control.NonlinearIOSystem":
     """The model as a discrete-time system of python-control, whose state is `Stepper.state`."""
-    require_networks(model)
+    require_model(model)
 
     def step(x: Array, u: Array) -> tuple[Vector, Vector]:
-        return model_step(model, list(x), list(u), _Numbers())
+        return model_step(model, list(x), list(u), _numeric_step)
 
     return _extra("control").nlsys(
         lambda t, x, u, params: np.array(step(x, u)[0]),
@@ -57,25 +58,22 @@ def to_state_space(
     model: Model, u: ArrayLike | None = None, x: ArrayLike | None = None, order: int | None = None
 ) -> "control.StateSpace":
     """`model.linearize(u, x, order)` for python-control. Its signals are deviations from there."""
-    require_networks(model)
+    require_model(model)
     linear = model.linearize(u, x, order)
     return _extra("control").ss(linear.A, linear.B, linear.C, linear.D, **_signals(model))
 
 
-class _Numbers:
-    def affine(self, weights: Array, vector: Vector) -> Vector:
-        return (weights @ vector).tolist()
-
-    def tanh(self, vector: Vector) -> Vector:
-        return np.tanh(vector).tolist()
-
-    def clip(self, scalar: float, limit: float) -> float:
-        return min(max(scalar, -limit), limit)
+def _numeric_step(system: System, x: Vector, u: Vector) -> tuple[Vector, Vector]:
+    values = system.step(np.array([x], dtype=float), np.array([u], dtype=float))[0].tolist()
+    return values[: len(x)], values[len(x) :]
 
 
 class _Symbols:
     def __init__(self, ca: ModuleType) -> None:
         self._ca = ca
+
+    def step(self, system: System, x: Vector, u: Vector) -> tuple[Vector, Vector]:
+        return system.equations(x, u, self)
 
     def affine(self, weights: Array, vector: Vector) -> Vector:
         # CasADi drops a product with zero from the expression.

@@ -1,42 +1,16 @@
-"""How much work a fit may do. Work is modelled, never timed, so that a fit repeats exactly.
-
-The unit is about a second of one core of a desktop processor.
-"""
+"""How much work a fit may do. Work is modelled, never timed, so that a fit repeats exactly."""
 
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from saddlewalk.dynamics.network.network import Shape
-from saddlewalk.optimize.problem.work import Costs
 from saddlewalk.parallel.runner import Runner
 
 Progress = Callable[[str, float], object]  # the stage, and the share of the work that is done
 
 LEAST_WORK, MOST_WORK = 2.0, 80.0
 USABLE = 0.8  # the share of the workers' time that a plan under a time limit counts on
-
-
-def costs(shape: Shape, weights: int, samples: int) -> Costs:
-    """The work in each call of a network's objective. `cheap` includes the step that follows."""
-    n, outputs = shape.states, shape.outputs
-    simulate = 1e-9 * samples * (40 + 0.15 * shape.matrix[0] * shape.matrix[1])
-    carry = 1e-9 * samples * (60 + weights * (0.6 + 0.08 * (n + outputs) * (n + 2)))
-    fold = 0.028e-9 * samples * weights**2
-    solve = 2e-4 + 3e-11 * weights**3
-    return Costs(
-        value=simulate + 3e-5,
-        gradient=2.5 * simulate + 5e-5,
-        cheap=4.5 * simulate + carry + outputs * fold + solve,
-        exact=6 * simulate + 5 * carry + (outputs + 3) * fold + 3 * solve,
-    )
-
-
-def step_cost(shape: Shape, weights: int, samples: int) -> float:
-    """The work in a typical step of a descent."""
-    each = costs(shape, weights, samples)
-    return 1.3 * each.cheap + each.value
 
 
 def usual_work(samples: int, channels: int) -> float:

@@ -2,11 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
 from inspect import signature
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 import numpy as np
 
@@ -16,28 +17,42 @@ from saddlewalk.dynamics.network.warmup import compile_kernel
 from saddlewalk.errors import OptionError, SaddlewalkError, whole_number
 from saddlewalk.files import FilePath
 from saddlewalk.identify.budget import Progress
-from saddlewalk.identify.design import Wishes
+from saddlewalk.identify.diagnosis.screening import require_usable, without_spikes
 from saddlewalk.identify.parts import identify
 from saddlewalk.identify.pipeline import Settings
-from saddlewalk.identify.screening import require_usable, without_spikes
+from saddlewalk.identify.structures import FixedOptions
+from saddlewalk.model.file.schema import LONGEST_WAIT
 from saddlewalk.model.model import Model
-from saddlewalk.model.storage import LONGEST_WAIT
 from saddlewalk.optimize.search.moves import require_method
 from saddlewalk.parallel.checkpoint import Checkpoint
 from saddlewalk.parallel.runner import Runner
 
 if TYPE_CHECKING:
     from saddlewalk.dynamics.jax.dynamics import Dynamics
-    from saddlewalk.model.custom import CustomModel
 
 THREADED = 500  # samples, below which threads lose more to the GIL than they gain
 MOST_STATES, MOST_HIDDEN, MOST_WEIGHTS = 64, 256, 5000
 
 
-@overload
-def fit(u: Any, y: Any, *, dynamics: None = None, **options: Any) -> Model: ...
-@overload
-def fit(u: Any, y: Any, *, dynamics: "Dynamics", **options: Any) -> "CustomModel": ...
+Arguments = ParamSpec("Arguments")
+
+
+def _listing_options(function: Callable[Arguments, Model]) -> Callable[Arguments, Model]:
+    """Answer a misspelt keyword with the choices."""
+
+    @wraps(function)
+    def checked(*args: Arguments.args, **options: Arguments.kwargs) -> Model:
+        known = list(signature(function).parameters)
+        if unknown := [name for name in options if name not in known]:
+            raise OptionError(
+                f"there is no option {unknown[0]!r}; choose from {', '.join(known[2:])}"
+            )
+        return function(*args, **options)
+
+    return checked
+
+
+@_listing_options
 def fit(
     u: Any,
     y: Any,
@@ -57,8 +72,7 @@ def fit(
     executor: Any = None,
     checkpoint: FilePath | None = None,
     progress: Progress | None = None,
-    **unknown: Any,
-) -> "Model | CustomModel":
+) -> Model:
     """Fit a state-space model that simulates y from u.
 
     u and y are arrays, Series or DataFrames with time as the first axis, or a list of each for
@@ -80,23 +94,23 @@ def fit(
         checkpoint: A file that records the work done. The same call resumes from it.
         progress: Called with the name of the stage and the share of the work that is done.
     """
-    if unknown:
-        options = ", ".join(list(signature(fit).parameters)[2:-1])
-        raise OptionError(f"there is no option {next(iter(unknown))!r}; choose from {options}")
     dataset = as_dataset(u, y, dt, resample=resample)
     require_usable(dataset)
     require_method(method)
     workers = min(_cores(), 8) if workers is None else whole_number(workers, "workers", 1)
     seed = whole_number(seed, "seed")
     if dynamics is not None:
-        from saddlewalk.identify.custom import fit_dynamics
+        from saddlewalk.dynamics.jax.dynamics import require_dynamics
+        from saddlewalk.identify.own import fit_dynamics
 
         sizes = {"states": states, "hidden": hidden, "delays": delays, "feedthrough": feedthrough}
-        _refuse(**sizes, weight_bounds=weight_bounds, executor=executor, checkpoint=checkpoint)
-        with Runner(workers, time_limit) as runner:
+        _refuse(**sizes, weight_bounds=weight_bounds)
+        require_dynamics(dynamics).check(inputs := len(dataset.inputs), len(dataset.outputs))
+        stated = checkpoint and (dynamics.fingerprint(inputs), method, seed)
+        with Runner(workers, time_limit, executor, _journal(checkpoint, dataset, stated)) as runner:
             return fit_dynamics(without_spikes(dataset), dynamics, method, seed, runner, progress)
     settings = Settings(
-        _wishes(dataset, states, hidden, delays, feedthrough),
+        _fixed_options(dataset, states, hidden, delays, feedthrough),
         method,
         _checked_bounds(weight_bounds),
         seed,
@@ -104,8 +118,7 @@ def fit(
     if sum(map(len, dataset.records)) < THREADED:
         workers = 1
     compile_kernel()  # before the clock starts
-    journal = None if checkpoint is None else Checkpoint(checkpoint, _digest(dataset, settings))
-    with Runner(workers, time_limit, executor, journal) as runner:
+    with Runner(workers, time_limit, executor, _journal(checkpoint, dataset, settings)) as runner:
         return identify(without_spikes(dataset), settings, runner, progress)
 
 
@@ -115,8 +128,10 @@ def _refuse(**options: Any) -> None:
             raise SaddlewalkError(f"{name} applies to the built-in network, not to dynamics")
 
 
-def _digest(dataset: Dataset, settings: Settings) -> str:
-    """Of all that a fit's rounds depend on: the data, the settings and the package's source."""
+def _journal(path: FilePath | None, dataset: Dataset, settings: object) -> Checkpoint | None:
+    """Keyed on all that the rounds depend on: the data, the settings and the package's source."""
+    if path is None:
+        return None
     digest = hashlib.sha256(repr(settings).encode())
     for source in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(source.read_bytes())
@@ -124,20 +139,20 @@ def _digest(dataset: Dataset, settings: Settings) -> str:
         for signal in (record.u, record.y):
             digest.update(repr(signal.shape).encode())
             digest.update(np.ascontiguousarray(signal).data)
-    return digest.hexdigest()
+    return Checkpoint(path, digest.hexdigest())
 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _wishes(
+def _fixed_options(
     dataset: Dataset,
     states: int | None,
     hidden: int | None,
     delays: int | Sequence[int] | None,
     feedthrough: bool | None,
-) -> Wishes:
+) -> FixedOptions:
     inputs, outputs = len(dataset.inputs), len(dataset.outputs)
     if states is not None:
         states = whole_number(states, "states", most=MOST_STATES)
@@ -155,14 +170,14 @@ def _wishes(
     if states == 0 and feedthrough is False:
         raise SaddlewalkError("with no states and no feedthrough, y cannot depend on u")
     if delays is None:
-        return Wishes(states, hidden, feedthrough)
+        return FixedOptions(states, hidden, feedthrough)
     each: Any = delays if hasattr(delays, "__len__") else [delays] * inputs
     if len(each) != inputs:
         raise SaddlewalkError(
             f"delays needs one value, or one per input ({inputs}), not {len(each)}"
         )
     most = min(max(map(len, dataset.records)) // 2, LONGEST_WAIT)
-    return Wishes(
+    return FixedOptions(
         states, hidden, feedthrough, tuple(whole_number(d, "a delay", 0, most) for d in each)
     )
 

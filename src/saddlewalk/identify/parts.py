@@ -10,13 +10,15 @@ from functools import partial
 import numpy as np
 
 from saddlewalk.data.records import Dataset, Record
-from saddlewalk.identify.budget import LEAST_WORK, Budget, Progress, step_cost, usual_work
-from saddlewalk.identify.choice import likely_design
-from saddlewalk.identify.design import Design, Wishes
-from saddlewalk.identify.diagnosis import GLANCE, detected_delays
+from saddlewalk.estimate.costs import step_cost
+from saddlewalk.estimate.structure import ModelStructure
+from saddlewalk.identify.budget import LEAST_WORK, Budget, Progress, usual_work
+from saddlewalk.identify.diagnosis.diagnosis import GLANCE, detected_delays
+from saddlewalk.identify.joining import MOST_MEMBERS, joined
 from saddlewalk.identify.pipeline import Settings, begin, finish
-from saddlewalk.identify.trials import TYPICAL_STEPS
-from saddlewalk.model.joining import MOST_MEMBERS, joined
+from saddlewalk.identify.selection.choice import likely_design
+from saddlewalk.identify.selection.trials import TYPICAL_STEPS
+from saddlewalk.identify.structures import FixedOptions
 from saddlewalk.model.model import Model
 from saddlewalk.parallel.runner import Runner
 
@@ -29,18 +31,18 @@ def identify(
 ) -> Model:
     work = usual_work(sum(map(len, dataset.records)), len(dataset.inputs + dataset.outputs))
     whole = Budget.of(runner, work, progress)
-    samples, wishes = min(sum(map(len, dataset.records)), GLANCE), settings.wishes
-    smallest = Design(1, 0, len(dataset.outputs), True, (0,) * len(dataset.inputs))
-    if _within_reach(smallest, samples, wishes, whole):
+    samples, fixed = min(sum(map(len, dataset.records)), GLANCE), settings.fixed
+    smallest = ModelStructure(1, 0, len(dataset.outputs), True, (0,) * len(dataset.inputs))
+    if _within_reach(smallest, samples, fixed, whole):
         outset = begin(dataset, settings, whole)
         likely = likely_design(outset.selection, outset.linear)
-        if _within_reach(likely, len(outset.found.study), wishes, whole):
+        if _within_reach(likely, len(outset.found.study), fixed, whole):
             return finish(dataset, settings, outset)
 
     parts, models = divided(dataset), []
     each = max(work / np.sqrt(len(parts)), LEAST_WORK)
-    delays = wishes.delays or _delays(dataset, parts, settings, runner, each)
-    settings = replace(settings, wishes=replace(wishes, delays=delays), largest_pool=MOST_MEMBERS)
+    delays = fixed.delays or _delays(dataset, parts, settings, runner, each)
+    settings = replace(settings, fixed=replace(fixed, delays=delays), largest_pool=MOST_MEMBERS)
     shares = np.linspace(min(whole.used, 1.0), 1, len(parts) + 1).tolist()
     for i, part in enumerate(parts):
         label = f"part {i + 1} of {len(parts)}"
@@ -61,11 +63,13 @@ def divided(dataset: Dataset) -> list[Dataset]:
     return parts
 
 
-def _within_reach(linear: Design, samples: int, wishes: Wishes, budget: Budget) -> bool:
+def _within_reach(
+    linear: ModelStructure, samples: int, fixed: FixedOptions, budget: Budget
+) -> bool:
     """Whether a network of this order for all outputs is cheap enough for its size to be chosen."""
-    if linear.outputs == 1 or wishes.states is not None or wishes.hidden:
+    if linear.outputs == 1 or fixed.states is not None or fixed.hidden:
         return True
-    design = replace(linear, hidden=8 if wishes.hidden is None else 0)
+    design = replace(linear, hidden=8 if fixed.hidden is None else 0)
     return TYPICAL_STEPS * step_cost(design.shape, design.weights, samples) <= REACH * budget.total
 
 

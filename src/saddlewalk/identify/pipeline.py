@@ -7,23 +7,24 @@ import numpy as np
 
 from saddlewalk.arrays import Array
 from saddlewalk.data.records import Dataset
-from saddlewalk.identify import pooling
+from saddlewalk.estimate.members import network_member
+from saddlewalk.estimate.structure import ModelStructure
+from saddlewalk.estimate.training import Rules, restart
 from saddlewalk.identify.budget import Budget
-from saddlewalk.identify.choice import choose_design, first_linear
-from saddlewalk.identify.design import Design, Wishes
-from saddlewalk.identify.diagnosis import Diagnosis, diagnose
-from saddlewalk.identify.landscape import Map, explore
-from saddlewalk.identify.members import member_of
-from saddlewalk.identify.screening import excitation_notes
-from saddlewalk.identify.selection import Selection
-from saddlewalk.identify.statistics import log_error, mean, mean_square
-from saddlewalk.identify.training import Rules, restart
-from saddlewalk.identify.trials import Trial
+from saddlewalk.identify.diagnosis.diagnosis import Diagnosis, diagnose
+from saddlewalk.identify.diagnosis.screening import excitation_notes
+from saddlewalk.identify.selection import pooling
+from saddlewalk.identify.selection.choice import choose_design, first_linear
+from saddlewalk.identify.selection.landscape import Map, explore
+from saddlewalk.identify.selection.selection import Selection
+from saddlewalk.identify.selection.trials import Trial
+from saddlewalk.identify.structures import FixedOptions
 from saddlewalk.identify.windows import LAST, hold_out
 from saddlewalk.model.member import Member
 from saddlewalk.model.model import Model
 from saddlewalk.model.scaling import Scaling
 from saddlewalk.model.training import HeldOut, Training
+from saddlewalk.statistics import log_error, mean, mean_square
 
 SEARCH_SHARE, LONG_SEARCH_SHARE = 0.75, 0.25  # of the work that is left after the choice
 CENTRAL = 0.5
@@ -32,7 +33,7 @@ ENOUGH = 2**16  # samples, for a member's statistics
 
 @dataclass(frozen=True)
 class Settings:
-    wishes: Wishes
+    fixed: FixedOptions
     method: str | None
     weight_bounds: tuple[float, float] | None
     seed: int
@@ -45,16 +46,16 @@ class Outset:
 
     found: Diagnosis
     selection: Selection
-    linear: Design
+    linear: ModelStructure
 
 
 def begin(dataset: Dataset, settings: Settings, budget: Budget) -> Outset:
     records, rules = dataset.records, Rules(budget.runner.stop, bounds=settings.weight_bounds)
-    found = diagnose(records, settings.wishes, rules, budget)
+    found = diagnose(records, settings.fixed, rules, budget)
     # The data cannot vouch for a time constant of many times their own length.
     slowest = np.inf if found.verdict.plant == "unstable" else 1 - 0.2 / max(map(len, records))
     selection = Selection(found.study, replace(rules, radius=slowest), budget, settings.seed)
-    return Outset(found, selection, first_linear(selection, found, settings.wishes))
+    return Outset(found, selection, first_linear(selection, found, settings.fixed))
 
 
 def finish(dataset: Dataset, settings: Settings, outset: Outset) -> Model:
@@ -65,7 +66,7 @@ def finish(dataset: Dataset, settings: Settings, outset: Outset) -> Model:
     members, memory, single = _members(selection, found, pool, max(budget.left, 0.1 * budget.total))
     held_out, floor = _held_out(selection, pool.judged, single, baseline, y_scaling)
 
-    design, stop = single.fit.design, budget.runner.stop
+    design, stop = single.fit.structure, budget.runner.stop
     notes = [*dataset.notes, *excitation_notes(dataset.records, dataset.inputs)]
     if cut_short := stop():
         cause = "an interrupt" if stop.interrupted else "the time limit"
@@ -87,7 +88,7 @@ def finish(dataset: Dataset, settings: Settings, outset: Outset) -> Model:
     )
     floor = np.maximum(floor, np.mean([member.noise.error for member in members], axis=0))
     delays = tuple(0 if i in design.idle else d for i, d in enumerate(design.delays))
-    channels = dataset.inputs, dataset.outputs, dataset.dt, settings.wishes.delays or delays
+    channels = dataset.inputs, dataset.outputs, dataset.dt, settings.fixed.delays or delays
     return Model(members, *channels, u_scaling, y_scaling, floor, linear, training)
 
 
@@ -101,7 +102,7 @@ class Pool:
 def _search(outset: Outset, settings: Settings) -> tuple[Pool, Trial, Map]:
     """The pool, the linear model, and the landscape."""
     found, selection, budget = outset.found, outset.selection, outset.selection.budget
-    design, linear = choose_design(selection, found, settings.wishes, outset.linear)
+    design, linear = choose_design(selection, found, settings.fixed, outset.linear)
     share = SEARCH_SHARE if found.whole is found.study else LONG_SEARCH_SHARE
     landscape = explore(selection, design, share * budget.left, settings.method)
     trials = landscape.candidates()
@@ -126,7 +127,7 @@ def _search(outset: Outset, settings: Settings) -> tuple[Pool, Trial, Map]:
     loses = not log_error(errors) <= log_error(baseline.held_out)
     # Where several blocks were tried, the last alone does not overrule them.
     confirmed = not several_blocks or selection.error(design) >= selection.error(linear)
-    if settings.wishes.hidden is None and design.hidden and loses and confirmed:
+    if settings.fixed.hidden is None and design.hidden and loses and confirmed:
         pool = Pool([baseline], [baseline])
     return pool, baseline, landscape
 
@@ -135,7 +136,7 @@ def _held_out(
     selection: Selection, pool: list[Trial], single: Trial, linear: Trial, scaling: Scaling
 ) -> tuple[HeldOut, Array]:
     """The headline, and the part of its variance that the pool's spread does not account for."""
-    samples = selection.samples(pool[0].fit.design)
+    samples = selection.samples(pool[0].fit.structure)
     kept, y = hold_out(samples, LAST)
     residuals = pooling.residuals(pool, samples)
     errors = mean_square(residuals.mean(axis=0))
@@ -164,11 +165,11 @@ def _members(
     rules, budget, fits = selection.rules, selection.budget, [t.fit for t in pool.refitted]
     fits, windows = pooling.refit(fits, found.study, found.whole, rules, budget, work)
     lively = windows.sample(ENOUGH)
-    samples = lively.samples(fits[0].design.delays, fits[0].design.idle)
+    samples = lively.samples(fits[0].structure.delays, fits[0].structure.idle)
     if lively is not windows:  # Without their start states the members are lost, stop or no stop.
         fits = [restart(fit, samples, replace(rules, stop=bool)) for fit in fits]
     kept = pooling.survivors(fits, samples, 2 * selection.parsimony, pool.share)
-    tasks = [partial(member_of, fits[i], samples, rules.stable) for i in kept]
+    tasks = [partial(network_member, fits[i], samples, rules.stable) for i in kept]
     members, memories = zip(*budget.runner.run(tasks), strict=True)
     # An integrator never forgets, so what is measured of its memory means nothing.
     fades = found.verdict.plant == "stable"

@@ -8,8 +8,9 @@ import numpy as np
 
 from saddlewalk.arrays import Array
 from saddlewalk.data.records import Record
-from saddlewalk.dynamics.network.loss import Samples
-from saddlewalk.model.scaling import Scaling, delayed
+from saddlewalk.dynamics.samples import Samples
+from saddlewalk.model.delays import delayed
+from saddlewalk.model.scaling import Scaling
 
 Block = tuple[float, float]  # where it begins and ends, as shares of each window
 

@@ -7,11 +7,13 @@ import numpy as np
 from scipy.linalg import block_diag, schur, solve_discrete_lyapunov, solve_sylvester
 
 from saddlewalk.arrays import Array
+from saddlewalk.model.delays import delay_line
+from saddlewalk.model.ensemble import Ensemble
 
 NEGLIGIBLE = 0.005  # Hankel singular values are dropped while their sum is this share of the first
 LASTING = 1 - 1e-4  # poles beyond this radius would dwarf the others, and are reduced apart
 
-System = tuple[Array, Array, Array]  # A, B and C
+Matrices = tuple[Array, Array, Array]  # A, B and C
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,26 @@ class Linearization:
         return self.C @ np.linalg.solve(z * np.eye(len(self.A)) - self.A, self.B[None]) + self.D
 
 
-def _split(system: System, first: Callable[[complex], bool]) -> tuple[System, System]:
+def linearization(model: Ensemble, u: Array, x: Array | None, order: int | None) -> Linearization:
+    """About the physical input u, and the state x or else the equilibrium."""
+    scaled, count, parts, first = model.u_scaling.to_scaled(u), len(model.members), [], 0
+    for member in model.members:
+        n = member.system.states
+        state = member.equilibrium(scaled) if x is None else x[first : first + n]
+        (values,), (j,) = member.system.linearize(state[None], scaled[None])
+        parts.append((j[:n, :n], j[:n, n:], j[n:, :n], j[n:, n:], values[n:]))
+        first += n
+    a_parts, b_parts, c_parts, d_parts, y_parts = zip(*parts, strict=True)
+    a, b, c = block_diag(*a_parts), np.vstack(b_parts), np.hstack(c_parts) / count
+    if order is not None or count > 1:
+        a, b, c = _reduced((a, b, c), order, most=2 * max(map(len, a_parts)))
+    scale_u, scale_y = model.u_scaling.scale, model.y_scaling.scale[:, None]
+    d, y = np.mean(d_parts, axis=0), model.y_scaling.to_physical(np.mean(y_parts, axis=0))
+    matrices = _behind_delays(a, b / scale_u, scale_y * c, scale_y * d / scale_u, model.delays)
+    return Linearization(*matrices, u, y, model.dt)
+
+
+def _split(system: Matrices, first: Callable[[complex], bool]) -> tuple[Matrices, Matrices]:
     """Two systems whose sum is this one: that of the poles which are `first`, and the rest."""
     a, b, c = system
     if not any(map(first, np.linalg.eigvals(a))):
@@ -61,7 +82,7 @@ def _split(system: System, first: Callable[[complex], bool]) -> tuple[System, Sy
     return leading, (t[k:, k:], b[k:], c[:, k:] + c[:, :k] @ coupling)
 
 
-def reduced(system: System, order: int | None, most: int) -> System:
+def _reduced(system: Matrices, order: int | None, most: int) -> Matrices:
     """The system with `order` states, or with as few as will do, up to `most`."""
     lasting, fading = _split(system, lambda pole: abs(pole) > LASTING)
     lasting = _balanced(*lasting, None, most if order is None else order)
@@ -71,23 +92,23 @@ def reduced(system: System, order: int | None, most: int) -> System:
     return block_diag(*a), np.vstack(b), np.hstack(c)
 
 
-def _balanced(a: Array, b: Array, c: Array, order: int | None, most: int) -> System:
+def _balanced(a: Array, b: Array, c: Array, order: int | None, most: int) -> Matrices:
     """Balanced truncation (Moore 1981)."""
     if not len(a):
         return a, b, c
     # Gramians exist only for a stable system, so any other is discounted over time.
     radius = np.abs(np.linalg.eigvals(a)).max()
     stable = a / (1.001 * radius) if radius > 1 - 1e-9 else a
-    reach = _root(solve_discrete_lyapunov(stable, b @ b.T, method="bilinear"))
-    sight = _root(solve_discrete_lyapunov(stable.T, c.T @ c, method="bilinear"))
-    left, values, right = np.linalg.svd(sight.T @ reach)
+    controllability = _root(solve_discrete_lyapunov(stable, b @ b.T, method="bilinear"))
+    observability = _root(solve_discrete_lyapunov(stable.T, c.T @ c, method="bilinear"))
+    left, values, right = np.linalg.svd(observability.T @ controllability)
     if order is None:
         # Discounted, the outermost pole dwarfs any other that is unstable.
         first = values[0] if stable is a else 1e-4 * values[0]
         order = min(int(np.sum(np.cumsum(values[::-1]) > NEGLIGIBLE * first)), most)
     order = min(order, int(np.sum(values > 1e-12 * values[0])))
-    to_small = (sight @ left[:, :order] / np.sqrt(values[:order])).T
-    to_large = reach @ right[:order].T / np.sqrt(values[:order])
+    to_small = (observability @ left[:, :order] / np.sqrt(values[:order])).T
+    to_large = controllability @ right[:order].T / np.sqrt(values[:order])
     return to_small @ a @ to_large, to_small @ b, c @ to_large
 
 
@@ -96,13 +117,14 @@ def _root(gramian: Array) -> Array:
     return vectors * np.sqrt(np.abs(values))
 
 
-def behind_delays(
+def _behind_delays(
     a: Array, b: Array, c: Array, d: Array, delays: tuple[int, ...]
 ) -> tuple[Array, Array, Array, Array]:
-    """The system with a shift register before each delayed input, oldest value first."""
-    shift = block_diag(*[np.eye(delay, k=1) for delay in delays])
-    enter = block_diag(*[np.eye(delay, 1, k=1 - delay) for delay in delays])
-    leave = block_diag(*[np.eye(1, delay) for delay in delays])
-    direct = np.diag(np.array(delays) == 0)
-    whole = np.block([[a, b @ leave], [np.zeros((len(shift), len(a))), shift]])
-    return whole, np.vstack([b @ direct, enter]), np.hstack([c, d @ leave]), d @ direct
+    """The system whose state is followed by the delay line's."""
+    (late, following), n, pasts = delay_line(delays), len(a), sum(delays)
+    whole = np.zeros((n + pasts + len(c), n + pasts + len(delays)))  # by [x; pasts; u]
+    rows = np.r_[:n, n + pasts : len(whole)]
+    whole[np.ix_(rows, np.r_[:n, n + late])] = np.block([[a, b], [c, d]])
+    whole[n + np.arange(pasts), n + following] = 1.0
+    x, rest = slice(0, n + pasts), slice(n + pasts, None)
+    return whole[x, x], whole[x, rest], whole[rest, x], whole[rest, rest]

@@ -1,67 +1,48 @@
-"""The fitted model. It is plain data, and it takes and gives physical values."""
+"""The one `Model`: what a user does with a fit. It takes and gives physical values."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from statistics import NormalDist
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from saddlewalk.arrays import Array
-from saddlewalk.data.columns import quoted
-from saddlewalk.data.dataset import on_rows
+from saddlewalk.data.dataset import as_dataset, on_rows
 from saddlewalk.data.matching import finite_vector, one_sample
-from saddlewalk.data.records import Channel, Dataset, Record
-from saddlewalk.dynamics.kalman import track
-from saddlewalk.dynamics.network import loss
-from saddlewalk.dynamics.network.kernel.step import pack
+from saddlewalk.data.records import Dataset, Record
+from saddlewalk.data.runs import one_run
 from saddlewalk.dynamics.network.network import Network, average
-from saddlewalk.dynamics.stability import jacobians
-from saddlewalk.errors import ExtrapolationWarning, SaddlewalkError, warned, whole_number
+from saddlewalk.errors import SaddlewalkError, whole_number
 from saddlewalk.files import FilePath
-from saddlewalk.model.linear import Linearization, behind_delays, reduced
+from saddlewalk.model import summary
+from saddlewalk.model.ensemble import Ensemble, typical_input, warn_outside
+from saddlewalk.model.file import storage
+from saddlewalk.model.linear import Linearization, linearization
 from saddlewalk.model.member import Member
-from saddlewalk.model.notebook import as_html
-from saddlewalk.model.scaling import Scaling, delayed
-from saddlewalk.model.scores import Score
-from saddlewalk.model.simulator import Simulator
+from saddlewalk.model.scores import Score, require_scores, score_record
 from saddlewalk.model.stepper import Stepper
-from saddlewalk.model.summary import describe
-from saddlewalk.model.training import Training
+from saddlewalk.model.training import Estimate
 
-RANGE_MARGIN = 0.1  # how far past its training range, as a share of it, an input goes unremarked
+if TYPE_CHECKING:
+    from saddlewalk.dynamics.jax.dynamics import Dynamics
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Model(Simulator):
-    """The average of one or more small state-space networks, the best of them first."""
+class Model(Ensemble):
+    """What `fit` and `load` give, for the built-in network and for your own equations alike."""
 
-    members: tuple[Member, ...]
-    inputs: tuple[Channel, ...]
-    outputs: tuple[Channel, ...]
-    dt: float | None
-    delays: tuple[int, ...]  # per input, in samples
-    u_scaling: Scaling
-    y_scaling: Scaling
-    band_floor: Array  # (outputs,): the scaled variance of the error that the spread leaves out
-    baseline: Member  # the linear model
-    training: Training
+    def simulate(self, u: Any, y_start: Any = None) -> Array:
+        """A free run, (time, outputs), with a row for each row of u.
 
-    @property
-    def best(self) -> "Model":
-        """The best single network, for a small processor."""
-        return self._only(self.members[0], "single")
+        The start state is estimated from `y_start`, the earliest outputs. Without it
+        the model starts at rest under the first input, or your own `Dynamics` from its `state`.
+        """
+        record = self._record(u, y_start)
+        return on_rows(record, self.run(record))
 
-    @property
-    def linear(self) -> "Model":
-        """The best linear model of the same data."""
-        return self._only(self.baseline, "linear")
-
-    @property
-    def network(self) -> Network:
-        """The whole pool as one block-diagonal network, from scaled, delayed u to scaled y."""
-        return average([member.network for member in self.members])
+    def states(self, u: Any, y_start: Any = None) -> Array:
+        """The states along `simulate`, (time, states), with those of the members side by side."""
+        record = self._record(u, y_start)
+        return on_rows(record, np.hstack(list(self._member_runs(record, states=True))))
 
     def band(self, u: Any, y_start: Any = None, level: float = 0.95) -> tuple[Array, Array]:
         """The lower and upper edge of a band about the free run that should hold `level` of y."""
@@ -74,7 +55,40 @@ class Model(Simulator):
     def predict(self, u: Any, y: Any, horizon: int = 1, bias: bool = False) -> Array:
         """Each output predicted from all of u and from y up to `horizon` samples before it."""
         record = self._record(u, y, whole=True)
-        return on_rows(record, self._filter(record, horizon, bias))
+        return on_rows(record, self._predict(record, horizon, bias))
+
+    def score(
+        self,
+        u: Any,
+        y: Any,
+        warmup: int | None = None,
+        horizon: int | None = None,
+        resample: bool = False,
+    ) -> list[Score]:
+        """RMSE and fit per record and output: of a free run, or of predictions `horizon` ahead.
+
+        The first `warmup` samples of each record set the start state, and are not scored. A free
+        run of an unstable plant diverges, so there the default is a short horizon.
+        """
+        return self.score_dataset(self.dataset(u, y, resample), warmup, horizon)
+
+    def dataset(self, u: Any, y: Any = None, resample: bool = False) -> Dataset:
+        """Data checked against the model's channels and sample time, and cut at its gaps."""
+        return as_dataset(
+            u, y, self.dt, inputs=self.inputs, outputs=self.outputs, resample=resample
+        )
+
+    def score_dataset(
+        self, dataset: Dataset, warmup: int | None = None, horizon: int | None = None
+    ) -> list[Score]:
+        """`score` for what `dataset` gave."""
+        if horizon is None and self.training.plant == "unstable" and self.training.held_out:
+            horizon = self.training.horizon
+        scores: list[Score] = []
+        for record in dataset.records:
+            y, y_hat, _ = self.evaluate(record, warmup, horizon)
+            scores += score_record(record.name, self.outputs, y, y_hat, horizon)
+        return require_scores(scores)
 
     def stepper(self, u: Any = None, bias: bool = False) -> Stepper:
         """The model for use in a loop, at rest under `u` (default: the training mean).
@@ -88,129 +102,85 @@ class Model(Simulator):
     ) -> Linearization:
         """The linear system about the input u (default: the training mean) and its equilibrium.
 
-        `x`, such as a stepper's `state`, takes the equilibrium's place. A pool is reduced to
+        `x`, such as a stepper's `state`, takes the equilibrium's place. An ensemble is reduced to
         `order` states, by default to as few as keep its response. Delays add states to those.
         """
-        network = self.network
-        s, scale_u, scale_y = network.shape, self.u_scaling.scale, self.y_scaling.scale[:, None]
-        held = self.u_scaling.offset if u is None else one_sample(u, self.inputs, "u")
-        self._warn_outside(held[None])
-        scaled = self.u_scaling.to_scaled(held)
-        if x is None:
-            state = np.concatenate([member.equilibrium(scaled) for member in self.members])
-        else:
-            state = finite_vector(x, s.states + sum(self.delays), "x")[s.x]
-        tape, y = loss.trajectory(network, state, scaled[None])
-        slopes = jacobians(network, tape)[0]
-        a, b, c = slopes[s.x, s.x], slopes[s.x, s.u], slopes[s.y, s.x]
-        if order is not None or len(self.members) > 1:
-            most = 2 * max(member.network.shape.states for member in self.members)
-            a, b, c = reduced((a, b, c), order and whole_number(order, "order"), most)
-        d = scale_y * slopes[s.y, s.u] / scale_u
-        matrices = behind_delays(a, b / scale_u, scale_y * c, d, self.delays)
-        return Linearization(*matrices, held, self.y_scaling.to_physical(y[0]), self.dt)
+        held = self.u_scaling.mean if u is None else one_sample(u, self.inputs, "u")
+        warn_outside(self, held[None])
+        size = sum(member.system.states for member in self.members) + sum(self.delays)
+        state = None if x is None else finite_vector(x, size, "x")
+        return linearization(self, held, state, order and whole_number(order, "order"))
+
+    @property
+    def best(self) -> "Model":
+        """The best single member, for a small processor."""
+        held = self.training.held_out
+        return self._only(self.members[0], held.single if held else None)
+
+    @property
+    def linear(self) -> "Model":
+        """The best linear model of the same data; of your own model, its tangent at the mean."""
+        held = self.training.held_out
+        member = self.baseline or self.members[0].linearized(typical_input(self))
+        model = self._only(member, held.linear if held else None)
+        training = replace(model.training, rmse=(), estimates=(), inseparable=(), rivals=())
+        return replace(model, training=training)
+
+    @property
+    def network(self) -> Network:
+        """All members as one block-diagonal network, from scaled, delayed u to scaled y."""
+        return average([member.network for member in self.members])
+
+    @property
+    def parameters(self) -> Any:
+        """Yours, as the same kind of tree as the first guess; or the best network's weights."""
+        return self.members[0].system.parameters()
+
+    @property
+    def estimates(self) -> dict[str, Estimate]:
+        """Each of your parameters with its standard error; empty for a network or a large model."""
+        return {estimate.name: estimate for estimate in self.training.estimates}
+
+    @property
+    def inseparable(self) -> tuple[tuple[str, ...], ...]:
+        """Groups of parameters that can change together with no effect that the data show."""
+        return self.training.inseparable
+
+    @property
+    def rivals(self) -> list[Any]:
+        """The parameters of other minima that fit equally well."""
+        return [self.members[0].system.parameters(rival.values) for rival in self.training.rivals]
 
     def summary(self) -> str:
-        """What the model is, how well it did on held-out data, and what to know about it."""
-        return describe(self)
+        """What the model is, how well it did, and what to know about it."""
+        return summary.describe(self)
 
     def save(self, path: FilePath) -> None:
-        """Write the model as JSON. An existing file is replaced only once the new one is whole."""
-        from saddlewalk.model.storage import save
+        """Write the model as JSON. An existing file is replaced only once the new one is whole.
 
-        save(self, path)
+        Your own functions are not saved: `load` asks for them.
+        """
+        storage.save(self, path)
+
+    def __repr__(self) -> str:
+        return self.summary()
 
     def _repr_html_(self) -> str:
-        return as_html(self)
+        return summary.as_html(self)
 
-    def run(self, record: Record) -> Array:
-        """`simulate` for a record whose y holds just the rows that set the start state."""
-        total = np.zeros((len(record), len(self.outputs)))
-        for y_hat in self._member_runs(record):
-            total += y_hat
-        return self.y_scaling.to_physical(total / len(self.members))
+    def _record(self, u: Any, y: Any, whole: bool = False) -> Record:
+        return one_run(u, y, self.dt, self.inputs, self.outputs, whole)
 
-    def run_band(self, record: Record, level: float = 0.95) -> tuple[Array, Array]:
-        """`band` for such a record."""
-        mean = square = np.zeros(())
-        for y_hat in self._member_runs(record):
-            mean, square = mean + y_hat / len(self.members), square + y_hat**2 / len(self.members)
-        floor, held = self.band_floor, self.training.held_out
-        if self.training.plant == "integrating" and held and held.horizon:
-            # The floor was measured on short runs, and a drift goes on growing after them.
-            growth = np.arange(len(record))[:, None] / held.horizon
-            floor = floor * (1 + growth * self.members[0].network.drifting) ** 2
-        variance = np.maximum(square - mean**2, 0) + floor
-        width = NormalDist().inv_cdf(0.5 + level / 2) * np.sqrt(variance)
-        return self.y_scaling.to_physical(mean - width), self.y_scaling.to_physical(mean + width)
-
-    def score_dataset(
-        self, dataset: Dataset, warmup: int | None = None, horizon: int | None = None
-    ) -> list[Score]:
-        """`score` for what `dataset` gave."""
-        if horizon is None and self.training.plant == "unstable" and self.training.held_out:
-            horizon = self.training.horizon
-        return super().score_dataset(dataset, warmup, horizon)
-
-    def _warn_outside(self, u: Array) -> bool:
-        """Warn of each input that leaves its training range, and say whether one does."""
-        outside = list(outside_range(self, u))
-        for channel, least, most, low, high in outside:
-            span = f"is {least:.4g}" if least == most else f"runs from {least:.4g} to {most:.4g}"
-            _warn(
-                f"{quoted(channel.name)} {span}, outside "
-                f"its training range of {low:.4g} to {high:.4g}"
-            )
-        return bool(outside)
-
-    def _scaled(self, record: Record) -> tuple[Array, Array]:
-        self._warn_outside(record.u)
-        u = delayed(self.u_scaling.to_scaled(record.u), self.delays)
-        return u, self.y_scaling.to_scaled(record.y)
-
-    def _member_runs(self, record: Record) -> Iterator[Array]:
-        if self.training.plant == "unstable":
-            _warn("the plant is unstable, so a free run diverges; predict(u, y, horizon) does not")
-        u, y = self._scaled(record)
-        # The first outputs answer to inputs from before the record. If y goes on past them,
-        # the run proper starts there.
-        lag = max(self.delays) if not np.isnan(y[max(self.delays) :]).all() else 0
-        for member in self.members:
-            y_hat = member.simulate(member.start(u[lag:], y[lag:]), u[lag:])
-            if lag:
-                y_hat = np.vstack([member.simulate(member.start(u, y[:lag]), u[:lag]), y_hat])
-            yield y_hat
-
-    def _filter(self, record: Record, horizon: int, bias: bool) -> Array:
-        horizon = min(whole_number(horizon, "horizon", least=1), len(record))
-        u, y = self._scaled(record)
-        total, y_hat = np.zeros(y.shape), np.empty(y.shape)
-        for member in self.members:
-            belief = member.belief(member.at_rest(u[0]), bias)
-            track(pack(member.network), belief, u, y, horizon, y_hat, True)
-            total += y_hat
-        return self.y_scaling.to_physical(total / len(self.members))
-
-    def _only(self, member: Member, kind: str) -> "Model":
-        """A model of one network, with that network's own held-out error."""
-        held = self.training.held_out
-        floor = member.noise.error
-        if held is not None:
-            held = replace(held, model=getattr(held, kind), single=getattr(held, kind))
-            floor = np.maximum(floor, (np.array(held.model) / self.y_scaling.scale) ** 2)
+    def _only(self, member: Member, errors: tuple[float, ...] | None) -> "Model":
+        """A model of one member, with that member's own held-out errors."""
+        held, floor = self.training.held_out, member.noise.error
+        if held and errors:
+            held = replace(held, model=errors, single=errors)
+            floor = np.maximum(floor, (np.array(errors) / self.y_scaling.scale) ** 2)
         training = replace(self.training, held_out=held)
         return replace(self, members=(member,), band_floor=floor, training=training)
 
 
-def outside_range(model: Model, u: Array) -> Iterator[tuple[Channel, float, float, float, float]]:
-    """Each input that matters and leaves its training range, with its range here and there."""
-    seen = zip(model.inputs, u.T, model.u_scaling.low, model.u_scaling.high, strict=True)
-    for channel, values, low, high in seen:
-        least, most = values.min(), values.max()
-        outside = max(low - least, most - high) > RANGE_MARGIN * (high - low)
-        if outside and (channel.name not in model.training.idle_inputs or low == high):
-            yield channel, least, most, low, high
-
-
-def _warn(message: str) -> None:
-    warned(message, ExtrapolationWarning)
+def load(path: FilePath, dynamics: "Dynamics | None" = None) -> Model:
+    """Read a saved model; one of your own needs its `dynamics`. Nothing in the file is run."""
+    return Model(**vars(storage.load(path, dynamics)))

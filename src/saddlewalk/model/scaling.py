@@ -1,4 +1,4 @@
-"""Between the user's units and the networks' signals of order one."""
+"""What was seen of each channel in training, and the map to the units that a system works in."""
 
 from dataclasses import dataclass
 
@@ -9,16 +9,16 @@ from saddlewalk.arrays import Array
 
 @dataclass(frozen=True)
 class Scaling:
-    """physical = offset + scale * scaled, per channel, and the range seen in training."""
+    """physical = offset + scale * scaled, per channel."""
 
-    offset: Array
-    scale: Array
-    low: Array
+    mean: Array
+    spread: Array  # the standard deviation; one for a constant channel
+    low: Array  # NaN if the range is not known
     high: Array
+    standardise: bool = True  # to zero mean and unit variance; otherwise the units are kept
 
     @classmethod
-    def of(cls, signals: list[Array]) -> "Scaling":
-        """To zero mean and unit variance. A constant channel keeps a scale of one."""
+    def of(cls, signals: list[Array], standardise: bool = True) -> "Scaling":
         joined = signals[0] if len(signals) == 1 else np.concatenate(signals)
         rows = []
         for column in joined.T:
@@ -27,7 +27,16 @@ class Scaling:
             # The spread is measured in units of the range, so that 1e200 does not overflow.
             spread = (high - low) * np.std(known / (high - low)) if high > low else 1.0
             rows.append((known.mean() if high > low else low, spread, low, high))
-        return cls(*np.array(rows).T.copy())
+        mean, spread, low, high = np.array(rows).T.copy()
+        return cls(mean, spread, low, high, standardise)
+
+    @property
+    def offset(self) -> Array:
+        return self.mean if self.standardise else np.zeros_like(self.mean)
+
+    @property
+    def scale(self) -> Array:
+        return self.spread if self.standardise else np.ones_like(self.spread)
 
     def to_scaled(self, physical: Array, out: Array | None = None) -> Array:
         scaled = np.subtract(physical, self.offset, out=out, order="C")
@@ -36,14 +45,3 @@ class Scaling:
 
     def to_physical(self, scaled: Array) -> Array:
         return self.offset + self.scale * scaled
-
-
-def delayed(u: Array, delays: tuple[int, ...]) -> Array:
-    """Each input later by its delay. Before the record, it is taken to hold its first value."""
-    if not any(delays):
-        return u
-    late = np.empty_like(u)
-    for i, delay in enumerate(delays):
-        late[:delay, i] = u[0, i]
-        late[delay:, i] = u[: max(len(u) - delay, 0), i]
-    return late

@@ -1,19 +1,14 @@
 """The start state that best explains the first outputs of a record."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from saddlewalk.arrays import Array
+from saddlewalk.dynamics.system import System
 
 TRIED = 3  # typical states that are refined, as the fit may have several minima
 MAX_STEPS = 40
-
-# From start states (tries, states): half the weighted squared error (tries,); and its gradient
-# with its Gauss-Newton matrix.
-Misfit = Callable[[Array], Array]
-Slopes = Callable[[Array], tuple[Array, Array]]
 
 
 @dataclass(frozen=True)
@@ -25,40 +20,64 @@ class StatePrior:
     typical: Array  # (some, states): states that it visited
 
     @classmethod
-    def of(cls, states: Array, some: int = 16) -> "StatePrior":
+    def of(cls, states: Array, scale: Array | float = 1.0, some: int = 16) -> "StatePrior":
+        """`scale` brings the states to like sizes."""
         mean = states.mean(axis=0)
-        covariance = (states - mean).T @ (states - mean) / len(states)
-        floor = 1e-9 * np.trace(covariance) + 1e-12
+        centred, scale = (states - mean) / scale, np.broadcast_to(scale, mean.shape)
+        covariance = centred.T @ centred / len(states)
+        covariance += (1e-9 * np.trace(covariance) + 1e-12) * np.eye(len(mean))
         picks = np.linspace(0, len(states) - 1, some).astype(int)
-        return cls(mean, covariance + floor * np.eye(len(mean)), states[picks])
+        return cls(mean, covariance * np.outer(scale, scale), states[picks])
+
+    @property
+    def deviation(self) -> Array:
+        return np.sqrt(self.covariance.diagonal())
+
+    @property
+    def correlation(self) -> Array:
+        return self.covariance / np.outer(self.deviation, self.deviation)
 
 
-def most_likely_start(prior: StatePrior, misfit: Misfit, slopes: Slopes) -> Array:
-    """Minimise misfit + the Gaussian prior by damped Gauss-Newton, from the likeliest states."""
-    precision = np.linalg.inv(prior.covariance)
+def most_likely_start(
+    system: System, prior: StatePrior, u: Array, y: Array, variance: Array
+) -> Array:
+    """Damped Gauss-Newton on the errors and the Gaussian prior, from the likeliest states.
 
-    def cost(x: Array) -> Array:
-        total = misfit(x) + 0.5 * np.sum((x - prior.mean) @ precision * (x - prior.mean), axis=1)
+    Its variables are z = (x - mean) / deviation.
+    """
+    precision, deviation = np.linalg.inv(prior.correlation), prior.deviation
+    weight, y = ~np.isnan(y) / np.sqrt(variance), np.nan_to_num(y)
+
+    def cost(z: Array) -> Array:
+        r = weight * (system.simulate(prior.mean + deviation * z, u) - y)
+        total = 0.5 * (np.sum(r**2, axis=(1, 2)) + np.sum(z @ precision * z, axis=1))
         return np.where(np.isfinite(total), total, np.inf)
 
+    def newton(z: Array) -> tuple[Array, float]:
+        """The step, and the fall in cost that it promises."""
+        y_hat, by_start = system.sensitivity(prior.mean + deviation * z, u)
+        jacobian = (weight[..., None] * by_start * deviation).reshape(-1, len(z))
+        gradient = (weight * (y_hat - y)).ravel() @ jacobian + precision @ z
+        matrix = jacobian.T @ jacobian
+        if not np.isfinite(matrix.sum() + gradient.sum()):
+            return np.zeros_like(z), 0.0
+        # A run that grows can swamp the prior; the ridge keeps the matrix regular even so.
+        matrix += precision + 1e-14 * np.abs(matrix).max() * np.eye(len(z))
+        step = -np.linalg.solve(matrix, gradient)
+        return step, float(-gradient @ step)
+
     with np.errstate(over="ignore", invalid="ignore"):
-        x = np.vstack([prior.mean, prior.typical])
-        costs = cost(x)
+        z = (np.vstack([prior.mean, prior.typical]) - prior.mean) / deviation
+        costs = cost(z)
         likeliest = np.argsort(costs)[:TRIED]
-        x, costs, length = x[likeliest], costs[likeliest], np.ones(len(likeliest))
+        z, costs, length = z[likeliest], costs[likeliest], np.ones(len(likeliest))
         for _ in range(MAX_STEPS):
-            gradient, matrix = slopes(x)
-            gradient = gradient + (x - prior.mean) @ precision
-            if not np.isfinite(matrix.sum() + gradient.sum()):
+            steps, promised = map(np.array, zip(*map(newton, z), strict=True))
+            if np.all(length * promised < 1e-4):
                 break
-            # A run that grows can swamp the prior; the ridge keeps the matrix regular even so.
-            ridge = 1e-14 * np.abs(matrix).max(axis=(1, 2), keepdims=True) * np.eye(len(precision))
-            step = -np.linalg.solve(matrix + precision + ridge, gradient[..., None])[..., 0]
-            if np.all(-length * np.sum(gradient * step, axis=1) < 1e-4):
-                break
-            trial = x + length[:, None] * step
+            trial = z + length[:, None] * steps
             trial_costs = cost(trial)
             better = trial_costs < costs
-            x[better], costs[better] = trial[better], trial_costs[better]
+            z[better], costs[better] = trial[better], trial_costs[better]
             length = np.where(better, np.minimum(2 * length, 1), length / 4)
-    return x[np.argmin(costs)]
+    return prior.mean + deviation * z[np.argmin(costs)]

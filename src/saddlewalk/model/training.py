@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from saddlewalk.arrays import Array
+
 Plant = Literal["stable", "integrating", "unstable"]
 
 EXPLAINS_NOTHING = 0.9  # an error of this share of the mean's, or more
@@ -43,6 +45,24 @@ class Saddle:
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """One number of the parameters. It has a standard `error` only if it is "estimated"."""
+
+    name: str
+    value: float
+    error: float | None
+    status: Literal["estimated", "inseparable", "at a bound", "fixed"]
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Other parameters that fit as well as the best, as far as the noise can tell."""
+
+    values: Array  # (numbers,)
+    rmse: Array  # (outputs,)
+
+
+@dataclass(frozen=True)
 class Training:
     """The data, the verdict, and the landscape of the chosen structure, best minimum first."""
 
@@ -50,13 +70,19 @@ class Training:
     records: int
     seed: int
     plant: Plant = "stable"
-    memory: float | None = None  # samples until a disturbance fades to 5%; None if it never does
+    memory: float | None = None  # the 5% settling time in samples; None if it never settles
     held_out: HeldOut | None = None
     idle_inputs: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     moves: tuple[tuple[str, int], ...] = ()  # each move's name, and how often it ran
     minima: tuple[Minimum, ...] = ()
     saddles: tuple[Saddle, ...] = ()
+    outcome: str = ""  # what the search found and why it ended, if `minima` does not tell
+    # Of a model with named parameters:
+    rmse: tuple[float, ...] = ()  # per output, on the training records
+    estimates: tuple[Estimate, ...] = ()
+    inseparable: tuple[tuple[str, ...], ...] = ()
+    rivals: tuple[Rival, ...] = ()
 
     @property
     def horizon(self) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from saddlewalk.arrays import Array, Indices
-from saddlewalk.data.records import Dataset, Record
+from saddlewalk.data.records import Dataset
 from saddlewalk.errors import ExtrapolationWarning, SaddlewalkError, whole_number
 from saddlewalk.model.model import Model
 from saddlewalk.model.scores import Score, require_scores, score_record
@@ -125,7 +125,7 @@ def compare(
     resample: bool = False,
     training: bool | None = None,
 ) -> Comparison:
-    """Run the model and its linear rival on measured data, given as for `Model.score`.
+    """Run the model and its linear model on measured data, given as for `Model.score`.
 
     Args:
         warmup: How many of each record's first outputs set its start state, and are not judged.
@@ -134,7 +134,7 @@ def compare(
         training: Whether the fit saw these data. The whole training set is recognised anyway.
     """
     if not isinstance(model, Model):
-        raise SaddlewalkError(f"a report needs a built-in Model, not a {type(model).__name__}")
+        raise SaddlewalkError(f"a report needs a Model, not a {type(model).__name__}")
     return compare_dataset(model, model.dataset(u, y, resample), warmup, horizon, training)
 
 
@@ -155,28 +155,23 @@ def compare_dataset(
     edges = np.cumsum([0, *map(len, records)])
     u, y = np.concatenate([r.u for r in records]), np.concatenate([r.y for r in records])
     training = _is_training_set(model, u, y) or training
-    y_hat, y_linear, width = np.empty((3, *y.shape))
     with quietly():
-        for record, start, stop in zip(records, edges[:-1], edges[1:], strict=True):
-            first, rows = model.warmup(record, warmup), slice(start, stop)
-            y[rows][: max(first, horizon or 0)] = np.nan
-            if horizon is None:
-                begun = Record(record.u, record.y[:first])
-                low, high = model.run_band(begun)  # The run itself is the middle of its band.
-                y_hat[rows], width[rows] = (high + low) / 2, (high - low) / 2
-                y_linear[rows] = linear.run(begun)
-            else:
-                y_hat[rows] = model.predict(record.u, record.y, horizon)
-                y_linear[rows] = linear.predict(record.u, record.y, horizon)
-                y_hat[rows][:horizon] = np.nan  # These had no measurement to start from.
-    band = width if horizon is None else None
+        judged, runs, widths = zip(
+            *(model.evaluate(r, warmup, horizon) for r in records), strict=True
+        )
+        y_linear = np.concatenate([linear.evaluate(r, warmup, horizon)[1] for r in records])
+    y, y_hat, band = (
+        np.concatenate(judged),
+        np.concatenate(runs),
+        None if horizon else np.concatenate(widths),
+    )
     result = Comparison(model, dataset, horizon, training, edges, u, y, y_hat, y_linear, band)
     require_scores([outcome.score for outcome in result.outcomes])
     return result
 
 
 def is_linear(model: Model) -> bool:
-    return not any(member.network.shape.hidden for member in model.members)
+    return not any(member.system.kind != "linear model" for member in model.members)
 
 
 def usual_horizon(model: Model) -> int | None:
@@ -207,7 +202,7 @@ def _is_training_set(model: Model, u: Array, y: Array) -> bool:
     inputs, outputs = model.u_scaling, model.y_scaling
     return (
         len(u) == model.training.samples
-        and np.allclose(inputs.to_scaled(u.mean(axis=0)), 0, atol=1e-6)
+        and np.allclose((u.mean(axis=0) - inputs.mean) / inputs.spread, 0, atol=1e-6)
         and all(
             (signal == extreme).any(axis=0).all()
             for signal, seen in ((u, inputs), (y, outputs))

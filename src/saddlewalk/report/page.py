@@ -28,6 +28,7 @@ def write(comparison: Comparison, path: FilePath, title: str = "") -> None:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"quantity": verdict.quantity, "counted": counted, "percent": _percent}
+    ranges = zip(model.inputs, model.u_scaling.low, model.u_scaling.high, strict=True)
     template = resources.files("saddlewalk.report").joinpath("page.html").read_text("utf-8")
     page = environment.from_string(template).render(
         mark=MARK,
@@ -37,7 +38,8 @@ def write(comparison: Comparison, path: FilePath, title: str = "") -> None:
         headline=verdict.headline(comparison),
         findings=verdict.findings(comparison),
         size=summary.size_in_words(model),
-        input_ranges=zip(model.inputs, model.u_scaling.low, model.u_scaling.high, strict=True),
+        input_ranges=[row for row in ranges if row[1] <= row[2]],
+        parameters=summary.parameter_table(model.training),
         facts=summary.findings(model),
         records=_worst_records(comparison),
         poles=_poles(model),
@@ -66,7 +68,7 @@ def _images(comparison: Comparison) -> dict[str, str]:
         "steps": response_plots.plot_steps(model),
         "bode": response_plots.plot_bode(model),
     }
-    if any(member.network.shape.states for member in model.members):
+    if any(member.system.states for member in model.members):
         figures["poles"] = response_plots.plot_poles(model)
     if len(model.training.minima) > 1:
         figures["minima"] = search_plot.plot_minima(model)
@@ -80,7 +82,7 @@ def _worst_records(comparison: Comparison) -> list[tuple[Score, Score]]:
     rows = list(zip(comparison.scores, comparison.linear_scores, strict=True))
     if len(rows) > MOST_ROWS:
         model = comparison.model
-        scales = {c.name: s for c, s in zip(model.outputs, model.y_scaling.scale, strict=True)}
+        scales = {c.name: s for c, s in zip(model.outputs, model.y_scaling.spread, strict=True)}
         rows.sort(key=lambda row: -np.nan_to_num(row[0].rmse / scales[row[0].output], nan=np.inf))
     return rows[:MOST_ROWS]
 

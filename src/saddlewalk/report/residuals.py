@@ -10,6 +10,7 @@ import numpy as np
 from scipy import fft
 
 from saddlewalk.arrays import Array, Indices
+from saddlewalk.statistics import cross_covariance
 
 MOST_LAGS = 50
 FALSE_ALARMS = 0.05  # the chance that unrelated signals cross their bound at any lag or input
@@ -46,21 +47,20 @@ def correlations(errors: Array, u: Array, spans: list[slice]) -> list[Correlatio
     places = np.arange(len(u)) + most * np.repeat(np.arange(len(spans)), lengths)
     size = fft.next_fast_len(int(places[-1]) + most + 2, real=True)
 
-    def transform(signal: Array) -> np.ndarray:
-        spaced = np.zeros(size, dtype=np.float32)
-        spaced[places] = _standardised(signal)
-        return fft.rfft(spaced)
+    def spaced(signal: Array) -> Array:
+        apart = np.zeros(size, dtype=np.float32)
+        apart[places] = _standardised(signal)
+        return apart
 
-    inputs, found = [transform(signal) for signal in u.T], []
+    inputs, found = np.array([spaced(signal) for signal in u.T]), []
     sigmas = NormalDist().inv_cdf(1 - FALSE_ALARMS / 2 / (len(lags) * len(inputs)))
     own_sigmas = NormalDist().inv_cdf(1 - FALSE_ALARMS / 2 / most)
     for error in errors.T:
-        n, spectrum = max(np.isfinite(error).sum(), 1), transform(error)
-        own = fft.irfft(np.abs(spectrum) ** 2, size)[: most + 1] / n
+        n, error = max(np.isfinite(error).sum(), 1), spaced(error)
+        own = cross_covariance(error, error, size)[: most + 1] / n
         own_bound = own_sigmas * np.sqrt(np.maximum(2 * np.cumsum(own**2) - 2 * own**2 - 1, 1) / n)
         candidates = []
-        for i, other in enumerate(inputs):
-            cross = fft.irfft(spectrum * other.conj(), size) / n
+        for i, cross in enumerate(cross_covariance(error[:, None], inputs.T, size).T / n):
             # By Parseval, Bartlett's sum is that of the squared correlations at all lags.
             bound = sigmas * float(np.sqrt(np.sum(cross**2, dtype=float) / len(u)))
             near = np.clip(cross[lags], -1, 1)  # The input may be wilder where y is measured.

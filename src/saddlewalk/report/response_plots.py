@@ -102,16 +102,16 @@ def linearisations(model: Model) -> list[tuple[Linearization, str, str]]:
 
 def step_responses(model: Model, j: int, shares: list[float], length: int | None = None) -> Array:
     """(steps, time, outputs): what a step of input j at sample 1 changes, per unit of step."""
-    memory = 1.5 * (model.training.memory or 40)
+    span = 1.5 * (model.training.memory or 40)
     if horizon := usual_horizon(model):
-        memory = 4 * horizon
-    length = length or int(np.clip(memory, 12, LONGEST_STEP)) + model.delays[j]
-    u, y = np.tile(model.u_scaling.offset, (length, 1)), np.empty((0, len(model.outputs)))
+        span = 4 * horizon
+    length = length or int(np.clip(span, 12, LONGEST_STEP)) + model.delays[j]
+    u, y = np.tile(model.u_scaling.mean, (length, 1)), np.empty((0, len(model.outputs)))
     responses = []
     with quietly():
         still = model.run(Record(u, y))
         for share in shares:
-            stepped, size = u.copy(), share * _reach(model, j, share > 0)
+            stepped, size = u.copy(), share * _way_to_edge(model, j, share > 0)
             stepped[1:, j] += size
             responses.append((model.run(Record(stepped, y)) - still) / size)
     return canvas.drawable(np.array(responses))
@@ -127,17 +127,18 @@ def pairs_to_plot(model: Model, inputs: Names, outputs: Names) -> list[tuple[int
     if inputs is None and outputs is None and len(pairs) > MOST_PAIRS:
         effects = [
             np.abs(np.nan_to_num(step_responses(model, j, [-0.9, 0.9]))).max(axis=(0, 1))
-            * (model.u_scaling.scale[j] / model.y_scaling.scale)
+            * (model.u_scaling.spread[j] / model.y_scaling.spread)
             for j in js
         ]
         pairs = sorted(sorted(pairs, key=lambda pair: -effects[pair[0]][pair[1]])[:MOST_PAIRS])
     return pairs
 
 
-def _reach(model: Model, j: int, up: bool) -> float:
-    """From an input's training mean to one edge of its range; one unit if it never moved."""
+def _way_to_edge(model: Model, j: int, up: bool) -> float:
+    """From an input's training mean to one edge of its range, if it has one."""
     seen = model.u_scaling
-    return float(abs((seen.high if up else seen.low)[j] - seen.offset[j]) or seen.scale[j])
+    way = abs((seen.high if up else seen.low)[j] - seen.mean[j])
+    return float(way if way > 0 else seen.spread[j])
 
 
 def _pair_name(model: Model, j: int, i: int) -> str:

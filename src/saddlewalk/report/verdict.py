@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from saddlewalk.model.model import RANGE_MARGIN, outside_range
+from saddlewalk.model.ensemble import RANGE_MARGIN, outside_range
 from saddlewalk.model.training import EXPLAINS_NOTHING
 from saddlewalk.report.comparison import Comparison, Outcome, is_linear
 from saddlewalk.words import counted
@@ -55,7 +55,7 @@ def headline(comparison: Comparison) -> Finding:
 
 def findings(comparison: Comparison) -> list[Finding]:
     """The reasons for the headline, and what limits it."""
-    checks = [_error, _data, _held_out, _rival, _range, _output_range]
+    checks = [_error, _data, _held_out, _against_linear, _range, _output_range]
     checks += [_band, _unexplained, _records, _unmeasured]
     return [finding for check in checks for finding in check(comparison)]
 
@@ -107,7 +107,7 @@ def _held_out(comparison: Comparison) -> Iterator[Finding]:
         )
 
 
-def _rival(comparison: Comparison) -> Iterator[Finding]:
+def _against_linear(comparison: Comparison) -> Iterator[Finding]:
     if is_linear(comparison.model):
         yield Finding("note", "The model is linear.")
         return

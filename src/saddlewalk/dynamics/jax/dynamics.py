@@ -1,7 +1,9 @@
 """A user's own model: x_next = step(x, u, p) and y = output(x, u, p), written in JAX."""
 
+import pickle
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
+from functools import cached_property, lru_cache
 from numbers import Integral, Real
 from typing import Any
 
@@ -54,7 +56,7 @@ class Dynamics:
 
     def __post_init__(self) -> None:
         for name in ("step", "output", "inequalities", "equalities"):
-            given = getattr(self, name)
+            given = vars(self)[name]
             if not callable(given) and (given is not None or name in ("step", "output")):
                 raise SaddlewalkError(f"{name} must be a function, not {given!r}")
         if not isinstance(self.bounds, Mapping):
@@ -68,6 +70,15 @@ class Dynamics:
         if not len(self.variables):
             raise SaddlewalkError("parameters holds no number that is free to be fitted")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self._pickled,)
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        import cloudpickle  # The functions are often lambdas.
+
+        return cloudpickle.dumps({f.name: vars(self)[f.name] for f in fields(self) if f.init})
+
     @property
     def start_variables(self) -> int:
         """How many variables each record adds to the fit."""
@@ -78,6 +89,19 @@ class Dynamics:
 
     def measure(self, x: Any, u: Any, p: Any) -> jax.Array:
         return vector(self.output(x, u, p))
+
+    def fingerprint(self, inputs: int) -> str:
+        """All that a fit depends on, as text: the compiled equations and the other arguments."""
+
+        def everything(x: Any, u: Any, values: Any) -> Any:
+            p = self.layout.tree(values)
+            constraints = [f and f(p) for f in (self.equalities, self.inequalities)]
+            return self.step(x, u, p), self.output(x, u, p), constraints
+
+        with jax.enable_x64(True):
+            code = jax.jit(everything).lower(self.start, np.zeros(inputs), self.layout.values)
+        numbers = [array.tolist() for array in (self.start, *vars(self.variables).values())]
+        return f"{code.as_text()} {numbers} {self.fit_start} {self.decay}"
 
     def check(self, inputs: int, outputs: int) -> None:
         """Refuse functions that do not suit these channels."""
@@ -108,6 +132,18 @@ class Dynamics:
             if len(found) != count:
                 raise SaddlewalkError(f"{name} gives {len(found)} values, but {what} {count}")
         self._suits.add((inputs, outputs))
+
+
+@lru_cache(maxsize=8)
+def _unpickled(arguments: bytes) -> Dynamics:
+    """A worker gets the same object for each task, and so compiles once."""
+    return Dynamics(**pickle.loads(arguments))
+
+
+def require_dynamics(given: object) -> Dynamics:
+    if not isinstance(given, Dynamics):
+        raise SaddlewalkError(f"dynamics must be a saddlewalk.Dynamics, not {type(given).__name__}")
+    return given
 
 
 def _failure(name: str, states: int, inputs: int, cause: str) -> str:
@@ -144,11 +180,22 @@ def rk4(
     """
     if not (isinstance(dt, Real) and 0 < dt < np.inf):
         raise SaddlewalkError(f"dt must be positive, not {dt!r}")
-    h = dt / whole_number(substeps, "substeps", 1)
+    return RungeKutta(slope, dt, whole_number(substeps, "substeps", 1), between)
 
-    def step(x: Any, u: Any, p: Any) -> jax.Array:
+
+@dataclass(frozen=True, eq=False)
+class RungeKutta:
+    slope: Function
+    dt: float
+    substeps: int
+    between: Callable[[Any, Any], Any] | None
+
+    def __call__(self, x: Any, u: Any, p: Any) -> jax.Array:
+        h = self.dt / self.substeps
+
         def rate(x: jax.Array, time: jax.Array) -> jax.Array:
-            found = vector(slope(x, between(u, time / substeps) if between else u, p))
+            now = self.between(u, time / self.substeps) if self.between else u
+            found = vector(self.slope(x, now, p))
             if found.shape != x.shape:
                 raise SaddlewalkError(f"the slope has {len(found)} values for {len(x)} states")
             return found
@@ -160,7 +207,4 @@ def rk4(
             d = rate(x + h * c, time + 1)
             return x + h / 6 * (a + 2 * b + 2 * c + d), None
 
-        return jax.lax.scan(substep, vector(x), jnp.arange(float(substeps)))[0]
-
-    step.dt = dt  # so that a fit can compare it with the data's
-    return step
+        return jax.lax.scan(substep, vector(x), jnp.arange(float(self.substeps)))[0]

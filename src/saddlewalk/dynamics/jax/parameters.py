@@ -143,6 +143,6 @@ class Variables:
         chosen = jnp.where(self.logarithmic, grown, given + moved)
         return jnp.asarray(self.given).at[self.free].set(chosen, unique_indices=True)
 
-    def slopes(self, values: Array) -> Array:
+    def derivatives(self, values: Array) -> Array:
         """|d value / d z| of each variable."""
         return self.scale * np.where(self.logarithmic, np.abs(values[self.free]), 1.0)

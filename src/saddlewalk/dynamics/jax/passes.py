@@ -31,7 +31,7 @@ class Lanes(NamedTuple):
 
 
 def lanes_of(
-    us: Sequence[Array], ys: Sequence[Array], gain: Array, state_scale: Array
+    us: Sequence[Array], ys: Sequence[Array], weight: Array, state_scale: Array
 ) -> tuple[Lanes, list[tuple[slice, int]]]:
     """The lanes, on the device, and where each record lies in them."""
     longest = max(map(len, us))
@@ -45,13 +45,13 @@ def lanes_of(
         filled[lane] += len(us[i])
     shape = longest, len(filled)
     # What is left of a lane repeats the first sample of record 0, so it cannot diverge.
-    u, y = np.tile(us[0][0], (*shape, 1)), np.full((*shape, len(gain)), np.nan)
+    u, y = np.tile(us[0][0], (*shape, 1)), np.full((*shape, len(weight)), np.nan)
     record, begins = np.zeros(shape, int), np.ones(shape, bool)
     for i, place in enumerate(places):
         u[place], y[place], record[place] = us[i], ys[i], i
         begins[place][1:] = False
     with jax.enable_x64(True):
-        lanes = Lanes(u, np.nan_to_num(y), gain * ~np.isnan(y), record, begins, state_scale)
+        lanes = Lanes(u, np.nan_to_num(y), weight * ~np.isnan(y), record, begins, state_scale)
         return jax.device_put(lanes), places
 
 
@@ -69,12 +69,12 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _sweep(dynamics: Dynamics, values: Any, starts: Any, begins: Any, u: Any) -> tuple[Any, Any]:
     p = dynamics.layout.tree(values)
-    step = jax.vmap(lambda x, u: dynamics.next_state(x, u, p))
+    next_states = jax.vmap(lambda x, u: dynamics.next_state(x, u, p))
 
     def advance(x: Any, now: tuple[Any, Any, Any]) -> tuple[Any, Any]:
         start, begin, u = now
         x = jnp.where(begin[:, None], start, x)
-        return step(x, u), x
+        return next_states(x, u), x
 
     states = jax.lax.scan(advance, starts[0], (starts, begins, u))[1]
     return states, jax.vmap(jax.vmap(lambda x, u: dynamics.measure(x, u, p)))(states, u)
@@ -91,9 +91,28 @@ run = compiled(_run)
 
 
 @compiled
-def start_slopes(dynamics: Dynamics, values: Any, start: Any, u: Any) -> Any:
-    """One record's outputs by its start state: (time, outputs, states)."""
-    return jax.jacfwd(lambda start: _run(dynamics, values, start, u)[1])(start)
+def start_sensitivity(dynamics: Dynamics, values: Any, start: Any, u: Any) -> tuple[Any, Any]:
+    """One record's outputs, and their derivatives by its start state."""
+    twice = jax.jacfwd(lambda start: 2 * (_run(dynamics, values, start, u)[1],), has_aux=True)
+    return twice(start)[::-1]
+
+
+def _step(dynamics: Dynamics, values: Any, x: Any, u: Any) -> Any:
+    p = dynamics.layout.tree(values)
+    return jnp.concatenate([dynamics.next_state(x, u, p), dynamics.measure(x, u, p)])
+
+
+@compiled
+def step(dynamics: Dynamics, values: Any, x: Any, u: Any) -> Any:
+    """[x_next; y] for each row of x and u."""
+    return jax.vmap(partial(_step, dynamics, values))(x, u)
+
+
+@compiled
+def linearize(dynamics: Dynamics, values: Any, x: Any, u: Any) -> tuple[Any, Any]:
+    """`step`, and its Jacobians by [x; u]."""
+    one = partial(_step, dynamics, values)
+    return jax.vmap(one)(x, u), jnp.concatenate(jax.vmap(jax.jacfwd(one, (0, 1)))(x, u), axis=2)
 
 
 @compiled
@@ -102,20 +121,19 @@ def parameter_values(dynamics: Dynamics, z: Any) -> Any:
 
 
 def _play(dynamics: Dynamics, lanes: Lanes, x: Any) -> tuple[Any, Any]:
-    """The states and the residuals."""
+    """The states and the outputs."""
     p, n = len(dynamics.variables), len(dynamics.start)
     starts = jnp.broadcast_to(dynamics.start, (*lanes.record.shape, n))
     if dynamics.start_variables:
         starts = starts + lanes.state_scale * x[p:].reshape(-1, n)[lanes.record]
-    states, y = _sweep(dynamics, dynamics.variables.values(x[:p]), starts, lanes.begins, lanes.u)
-    return states, lanes.weight * (y - lanes.y)
+    return _sweep(dynamics, dynamics.variables.values(x[:p]), starts, lanes.begins, lanes.u)
 
 
 play = compiled(_play)
 
 
 def _residuals(dynamics: Dynamics, lanes: Lanes, x: Any) -> Any:
-    return _play(dynamics, lanes, x)[1]
+    return lanes.weight * (_play(dynamics, lanes, x)[1] - lanes.y)
 
 
 def _loss_and_residuals(dynamics: Dynamics, lanes: Lanes, x: Any) -> tuple[Any, Any]:
@@ -146,37 +164,39 @@ def _along_axes(dynamics: Dynamics, lanes: Lanes, function: Any, x: Any) -> tupl
         return jax.jvp(function, (x,), ((axis == i).astype(float),))
 
     batched = jax.vmap(along, out_axes=(None, 0))
-    values, slopes = jax.lax.map(batched, jnp.arange(batches * size).reshape(batches, size))
-    return values[0], slopes.reshape(-1, *values.shape[1:])[: p + n]
+    values, columns = jax.lax.map(batched, jnp.arange(batches * size).reshape(batches, size))
+    return values[0], columns.reshape(-1, *values.shape[1:])[: p + n]
 
 
 @compiled
 def jacobian(dynamics: Dynamics, lanes: Lanes, x: Any) -> tuple[Any, Any]:
-    """The residuals (time, lanes, outputs), and their slopes with one more axis in front."""
+    """The residuals (time, lanes, outputs), and their Jacobian with one more axis in front."""
     return _along_axes(dynamics, lanes, partial(_residuals, dynamics, lanes), x)
 
 
-def _by_record(dynamics: Dynamics, lanes: Lanes, x: Any, slopes: Any, column: Any) -> Any:
-    """Each record's share of slopes . column: (records, slopes)."""
+def _by_record(dynamics: Dynamics, lanes: Lanes, x: Any, columns: Any, signal: Any) -> Any:
+    """Each record's share of columns . signal: (records, columns)."""
     records = (len(x) - len(dynamics.variables)) // max(dynamics.start_variables, 1)
-    products = jnp.einsum("atlo,tlo->tla", slopes, column).reshape(lanes.record.size, len(slopes))
+    products = jnp.einsum("atlo,tlo->tla", columns, signal).reshape(lanes.record.size, len(columns))
     return jax.ops.segment_sum(products, lanes.record.ravel(), records)
 
 
 @compiled
-def pull(dynamics: Dynamics, lanes: Lanes, x: Any, slopes: Any, r: Any) -> Any:
-    """J^T r, for the slopes from `jacobian`."""
+def vjp(dynamics: Dynamics, lanes: Lanes, x: Any, columns: Any, r: Any) -> Any:
+    """J^T r, for the columns that `jacobian` gave."""
     p = len(dynamics.variables)
-    by_start = _by_record(dynamics, lanes, x, slopes[p:], r)
-    return jnp.concatenate([jnp.tensordot(slopes[:p], r, 3), by_start.ravel()])
+    by_start = _by_record(dynamics, lanes, x, columns[p:], r)
+    return jnp.concatenate([jnp.tensordot(columns[:p], r, 3), by_start.ravel()])
 
 
 @compiled
-def gauss_newton(dynamics: Dynamics, lanes: Lanes, x: Any, slopes: Any) -> tuple[Any, ...]:
+def gauss_newton(dynamics: Dynamics, lanes: Lanes, x: Any, columns: Any) -> tuple[Any, ...]:
     """The shared, cross and own blocks of J^T J."""
     p = len(dynamics.variables)
-    flat = slopes[:p].reshape(p, -1)
-    border = jax.lax.map(partial(_by_record, dynamics, lanes, x, slopes), slopes[p:]).swapaxes(0, 1)
+    flat = columns[:p].reshape(p, -1)
+    border = jax.lax.map(partial(_by_record, dynamics, lanes, x, columns), columns[p:]).swapaxes(
+        0, 1
+    )
     return flat @ flat.T, border[..., :p], border[..., p:]
 
 
@@ -190,15 +210,15 @@ def hessian(dynamics: Dynamics, lanes: Lanes, x: Any) -> tuple[Any, ...]:
 
 
 @compiled
-def linearised(dynamics: Dynamics, lanes: Lanes, x: Any) -> tuple[Any, Any]:
+def gradient_and_jvp(dynamics: Dynamics, lanes: Lanes, x: Any) -> tuple[Any, Any]:
     """The gradient, and v -> J v with the tape that it needs, for `gauss_newton_times`."""
-    r, push = jax.linearize(partial(_residuals, dynamics, lanes), x)
-    return jax.linear_transpose(push, x)(r)[0], push
+    r, jvp = jax.linearize(partial(_residuals, dynamics, lanes), x)
+    return jax.linear_transpose(jvp, x)(r)[0], jvp
 
 
 @compiled
-def gauss_newton_times(_: Dynamics, push: Any, v: Any) -> Any:
-    return jax.linear_transpose(push, v)(push(v))[0]
+def gauss_newton_times(_: Dynamics, jvp: Any, v: Any) -> Any:
+    return jax.linear_transpose(jvp, v)(jvp(v))[0]
 
 
 @compiled
@@ -206,22 +226,22 @@ def hessian_times(dynamics: Dynamics, lanes: Lanes, x: Any, v: Any) -> Any:
     return jax.jvp(jax.grad(partial(_loss, dynamics, lanes)), (x,), (v,))[1]
 
 
-def _rules(dynamics: Dynamics, z: Any) -> tuple[Any, Any]:
+def _constraints(dynamics: Dynamics, z: Any) -> tuple[Any, Any]:
     p = dynamics.layout.tree(dynamics.variables.values(z))
     equal, above = (vector(f(p) if f else []) for f in (dynamics.equalities, dynamics.inequalities))
     return jnp.concatenate([equal, -above]), jnp.arange(len(equal) + len(above)) < len(equal)
 
 
-rules = compiled(_rules)  # c(z), which must be zero in the marked rows and no more in the others
+constraints = compiled(_constraints)  # c(z): zero in the marked rows, and no more in the others
 
 
 @compiled
-def rule_slopes(dynamics: Dynamics, z: Any) -> Any:
-    return jax.jacrev(lambda z: _rules(dynamics, z)[0])(z)
+def constraint_jacobian(dynamics: Dynamics, z: Any) -> Any:
+    return jax.jacrev(lambda z: _constraints(dynamics, z)[0])(z)
 
 
 @compiled
-def rule_bends(dynamics: Dynamics, z: Any, multipliers: Any, directions: Any) -> Any:
+def constraint_hessian(dynamics: Dynamics, z: Any, multipliers: Any, directions: Any) -> Any:
     """The Hessian of multipliers . c(z), times each row of `directions`."""
-    first = jax.grad(lambda z: multipliers @ _rules(dynamics, z)[0])
+    first = jax.grad(lambda z: multipliers @ _constraints(dynamics, z)[0])
     return jax.vmap(lambda v: jax.jvp(first, (z,), (v,))[1])(directions)

@@ -1,66 +1,23 @@
-"""The one network, and the structures that say which of its weights are free.
-
-    f = [x; u; 1]        h = tanh(M1 f)        [x_next; y] = M2 [f; h]
-
-Both layers live in one matrix. Its rows give [x_next; y; M1 f] and its columns take [x; u; 1; h].
-"""
+"""A network with its weights set, as a `System`."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
-from saddlewalk.arrays import Array, Indices, Mask
+from saddlewalk.arrays import Array, Mask
+from saddlewalk.dynamics.kalman import StateEstimate
+from saddlewalk.dynamics.network.kernel import passes, tangents
+from saddlewalk.dynamics.network.kernel.step import Packed, pack
+from saddlewalk.dynamics.network.shape import Shape
+from saddlewalk.dynamics.samples import plain
+from saddlewalk.dynamics.system import Algebra, Filter, System, Vector
 
 UNLIMITED = 1e100  # a limit that no state meets and whose square is still finite
 
 
-class Shape(NamedTuple):
-    """A network's sizes, and where each part lies in its weight matrix."""
-
-    states: int
-    inputs: int
-    outputs: int
-    hidden: int
-
-    @property
-    def matrix(self) -> tuple[int, int]:
-        return self.a.stop, self.h.stop
-
-    @property
-    def x(self) -> slice:
-        """The columns that take the state, and the rows that give the next one."""
-        return slice(0, self.states)
-
-    @property
-    def y(self) -> slice:
-        """The rows that give the outputs."""
-        return slice(self.states, self.states + self.outputs)
-
-    @property
-    def a(self) -> slice:
-        """The rows that give the hidden units' arguments: M1."""
-        return slice(self.y.stop, self.y.stop + self.hidden)
-
-    @property
-    def u(self) -> slice:
-        """The columns that take the inputs."""
-        return slice(self.states, self.one)
-
-    @property
-    def one(self) -> int:
-        """The column of biases."""
-        return self.states + self.inputs
-
-    @property
-    def h(self) -> slice:
-        """The columns that take the hidden units."""
-        return slice(self.one + 1, self.one + 1 + self.hidden)
-
-
 @dataclass(frozen=True)
-class Network:
+class Network(System):
     """A shape and its weights. The block from h to M1 f is zero.
 
     With a `limit`, x_next is clipped to +-limit. It lies far outside the training data, so
@@ -86,15 +43,83 @@ class Network:
 
     @property
     def integrators(self) -> Mask:
-        """(states,): those that keep their value for ever, and that only outputs read."""
         s = self.shape
         kept = (self.weights[s.x, s.x] == np.eye(s.states)).all(axis=0)
         return kept & ~self.weights[s.a, s.x].any(axis=0)
 
     @property
-    def drifting(self) -> Mask:
-        """(outputs,): those that read an integrator."""
-        return (self.weights[self.shape.y, self.shape.x] != 0) @ self.integrators
+    def states(self) -> int:
+        return self.shape.states
+
+    @property
+    def kind(self) -> str:
+        return "network" if self.shape.hidden else "linear model"
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        units = {"hidden unit": self.shape.hidden} if self.shape.hidden else {}
+        return {"state": self.states} | units
+
+    def parameters(self, values: Array | None = None) -> Array:
+        return self.weights.copy() if values is None else values.reshape(self.shape.matrix)
+
+    def packed(self) -> Packed:
+        return pack(self.shape, self.weights, self.limit)
+
+    def tape(self, x0: Array, u: Array) -> Array:
+        """[x; u; 1; h] at each step of a free run."""
+        return self._run(x0, u)[0][:, : self.shape.h.stop]
+
+    def trajectory(self, x0: Array, u: Array) -> tuple[Array, Array]:
+        tape, y = self._run(x0, u)
+        return tape[:, self.shape.x], y
+
+    def simulate(self, starts: Array, u: Array) -> Array:
+        net, y = self.packed(), np.empty((len(starts), len(u), self.shape.outputs))
+        tape, edges, u = np.empty((1, net.by_row.shape[1])), np.array([0, len(u)]), plain(u)
+        for x0, run in zip(np.array(starts, dtype=float), y, strict=True):
+            passes.forward(net, edges, x0[None], u, tape, run)
+        return y
+
+    def sensitivity(self, x0: Array, u: Array) -> tuple[Array, Array]:
+        y = np.empty((len(u), self.shape.outputs))
+        by_start = np.empty((*y.shape, self.states))
+        tangents.start_sensitivity(self.packed(), plain(x0), plain(u), y, by_start)
+        return y, by_start
+
+    def step(self, x: Array, u: Array) -> Array:
+        return self._layers(x, u)[0]
+
+    def linearize(self, x: Array, u: Array) -> tuple[Array, Array]:
+        (values, h), s = self._layers(x, u), self.shape
+        through_units = (self.m2[:, s.h] * (1 - h[:, None] ** 2)) @ self.m1[:, : s.one]
+        return values, self.m2[:, : s.one] + through_units
+
+    def filter(self, estimate: StateEstimate) -> Filter:
+        return partial(tangents.run_filter, self.packed(), estimate)
+
+    def equations(self, x: Vector, u: Vector, algebra: Algebra) -> tuple[Vector, Vector]:
+        f = [*x, *u, 1]
+        rows = algebra.affine(self.m2, f + algebra.tanh(algebra.affine(self.m1, f)))
+        limits = zip(rows[self.shape.x], self.bounds.tolist(), strict=True)
+        x_next = [algebra.clip(row, limit) if limit < UNLIMITED else row for row, limit in limits]
+        return x_next, rows[self.shape.y]
+
+    def _run(self, x0: Array, u: Array) -> tuple[Array, Array]:
+        net, y = self.packed(), np.empty((len(u), self.shape.outputs))
+        tape, edges = np.empty((len(u), net.by_row.shape[1])), np.array([0, len(u)])
+        passes.forward(net, edges, np.array([x0], dtype=float), plain(u), tape, y)
+        return tape, y
+
+    def _layers(self, x: Array, u: Array) -> tuple[Array, Array]:
+        """[x_next; y] and h. Time is the fast axis in memory, so that NumPy's loops are long."""
+        s, z = self.shape, np.ones((self.shape.h.stop, len(x)))
+        z[s.x], z[s.u] = x.T, u.T
+        np.tanh(self.m1 @ z[: s.h.start], out=z[s.h])
+        values = self.m2 @ z
+        if self.limit is not None:
+            values[s.x] = values[s.x].clip(-self.limit[:, None], self.limit[:, None])
+        return values.T, z[s.h].T
 
     def in_coordinates(self, basis: Array, origin: Array) -> "Network":
         """The same system in the state z, where x = origin + basis z."""
@@ -134,60 +159,3 @@ def side_by_side(parts: list[Network]) -> Network:
         columns = np.r_[x, shape.u, shape.one, shape.h.start + units]
         weights[np.ix_(rows, columns)] = part.weights
     return Network(shape, weights, np.concatenate([part.bounds for part in parts]))
-
-
-@dataclass(frozen=True)
-class Structure:
-    """A family of networks: weights = base + scale * theta on the free entries."""
-
-    shape: Shape
-    free: Mask
-    base: Array
-    scale: Array
-
-    @cached_property
-    def slots(self) -> tuple[Indices, Indices]:
-        """The row and the column of each entry of theta."""
-        rows, columns = np.nonzero(self.free)
-        return rows.copy(), columns.copy()
-
-    @cached_property
-    def size(self) -> int:
-        return int(self.free.sum())
-
-    def network(self, theta: Array) -> Network:
-        weights = self.base.copy()
-        weights[self.free] += self.scale[self.free] * theta
-        return Network(self.shape, weights)
-
-    def theta(self, network: Network) -> Array:
-        return (network.weights - self.base)[self.free] / self.scale[self.free]
-
-
-def state_space(shape: Shape, step: float | Array = 1.0, feedthrough: bool = True) -> Structure:
-    """The default model, x_next = x + step * (...), with `step` one number or one per state.
-
-    Without hidden units it is linear, and without states static. Without `feedthrough`, y reads
-    neither u nor the hidden units that read u: a third of the units then serve y and read x alone.
-    """
-    free = np.ones(shape.matrix, dtype=bool)
-    free[shape.a, shape.h] = False
-    if not feedthrough:
-        for_y = shape.hidden // 3
-        free[shape.y, shape.u] = False
-        free[shape.y, shape.h.start + for_y :] = False
-        free[shape.a.start : shape.a.start + for_y, shape.u] = False
-    base, scale = np.zeros(shape.matrix), np.ones(shape.matrix)
-    base[shape.x, shape.x] = np.eye(shape.states)
-    scale[shape.x] = np.reshape(step, (-1, 1))
-    return Structure(shape, free, base, scale)
-
-
-def fully_recurrent(inputs: int, outputs: int, units: int) -> Structure:
-    """The paper's equation 13: z(k) = tanh(W u(k) + B z(k-1)), y(k) = V z(k), with x = z(k-1)."""
-    shape = Shape(units, inputs, outputs, units)
-    free = np.zeros(shape.matrix, dtype=bool)
-    free[shape.a, : shape.one] = free[shape.y, shape.h] = True
-    base = np.zeros(shape.matrix)
-    base[shape.x, shape.h] = np.eye(units)
-    return Structure(shape, free, base, np.ones(shape.matrix))

@@ -7,7 +7,7 @@ from saddlewalk.dynamics.jit import inner, kernel, part
 from saddlewalk.dynamics.network.kernel.blas import add_gram
 from saddlewalk.dynamics.network.kernel.passes import replay, rewind
 from saddlewalk.dynamics.network.kernel.second_order import add_direct, add_second_order
-from saddlewalk.dynamics.network.kernel.sensitivity import Slots, sweep, weight_reach
+from saddlewalk.dynamics.network.kernel.sensitivity import Slots, sweep, weight_effects
 from saddlewalk.dynamics.network.kernel.simd import WIDE, load_wide, store
 from saddlewalk.dynamics.network.kernel.step import Packed
 
@@ -46,7 +46,7 @@ def curvature(
     starts: Array,
     u: Array,
     y: Array,
-    gain: Array,
+    weight: Array,
     adjoints: Array,
     exact: bool,
 ) -> tuple[Array, Array, Array]:
@@ -59,20 +59,22 @@ def curvature(
     size = weights + n + 1
     width = -(-size // WIDE) * WIDE
     steps = EXACT_BLOCK if exact else max(BLOCK // net.outputs, 16)
-    reach, block = weight_reach(net, slots, width), np.empty((steps * net.outputs, width))
+    effect, block = weight_effects(net, slots, width), np.empty((steps * net.outputs, width))
     gram, half = np.zeros((size, size)), np.zeros((width * exact, width))
     d, borders = np.zeros((net.first_unit_column, size)), np.empty((len(starts), n + 1, size))
     history = np.empty(((steps + 1 if exact else 2) * n + 2 * net.outputs, width))
     for piece in range(len(starts)):
         first, last = edges[piece], edges[piece + 1]
-        tape, residuals = replay(net, starts[piece], u[first:last], y[first:last], gain)
-        cotangent = rewind(net, tape, residuals, gain, adjoints[piece].copy()) if exact else tape
+        tape, residuals = replay(net, starts[piece], u[first:last], y[first:last], weight)
+        cotangent = rewind(net, tape, residuals, weight, adjoints[piece].copy()) if exact else tape
         for i in range(n):
             for p in range(width):
                 history[i, p] = 1.0 if p == weights + i else 0.0
         for k in range(0, len(tape), steps):
             now = slice(k, min(k + steps, len(tape)))
-            rows = sweep(net, slots, reach, tape[now], residuals[now], gain, history, exact, block)
+            rows = sweep(
+                net, slots, effect, tape[now], residuals[now], weight, history, exact, block
+            )
             add_gram(gram, block, rows)
             if exact:
                 add_second_order(net, slots, tape[now], cotangent[now], history, half, d)

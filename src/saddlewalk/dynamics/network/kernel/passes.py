@@ -1,6 +1,6 @@
 """The forward and the adjoint pass over a chunk of samples, in compiled code.
 
-The loss is the sum over measured outputs of (gain * (y_hat - y))^2 / 2. A chunk is cut into
+The loss is the sum over measured outputs of (weight * (y_hat - y))^2 / 2. A chunk is cut into
 pieces at `edges`, and each piece has a row in `starts` and in `ends`.
 """
 
@@ -15,31 +15,31 @@ from saddlewalk.dynamics.network.kernel.step import Packed, step_back, step_forw
 @part
 def play(net: Packed, state: Array, u: Array, tape: Array, y_hat: Array) -> None:
     """Simulate u, moving `state` from the start to the end. A tape of one row keeps one step."""
-    given = np.zeros(net.by_column.shape[1])
+    values = np.zeros(net.by_column.shape[1])
     for i in range(net.states):
-        given[i] = state[i]
+        values[i] = state[i]
     last_row = len(tape) - 1
     for t in range(len(u)):
-        step_forward(net, given, u, t, tape, min(t, last_row))
+        step_forward(net, values, u, t, tape, min(t, last_row))
         for i in range(net.outputs):
-            y_hat[t, i] = given[np.uint64(net.states + i)]
+            y_hat[t, i] = values[np.uint64(net.states + i)]
     for i in range(net.states):
-        state[i] = given[i]
+        state[i] = values[i]
 
 
 @part
-def replay(net: Packed, start: Array, u: Array, y: Array, gain: Array) -> tuple[Array, Array]:
+def replay(net: Packed, start: Array, u: Array, y: Array, weight: Array) -> tuple[Array, Array]:
     """A piece's tape, and its weighted residuals: NaN where y was not measured."""
     tape, residuals = np.empty((len(u), net.by_row.shape[1])), np.empty(y.shape)
     play(net, start.copy(), u, tape, residuals)
     for t in range(len(y)):
         for i in range(net.outputs):
-            residuals[t, i] = gain[i] * (residuals[t, i] - y[t, i])
+            residuals[t, i] = weight[i] * (residuals[t, i] - y[t, i])
     return tape, residuals
 
 
 @part
-def rewind(net: Packed, tape: Array, residuals: Array, gain: Array, adjoint: Array) -> Array:
+def rewind(net: Packed, tape: Array, residuals: Array, weight: Array, adjoint: Array) -> Array:
     """A piece's cotangents, moving `adjoint` from its end to its start.
 
     lambda_k = e_z + F_z^T lambda_(k+1), where e is the loss at step k and F the state update.
@@ -53,7 +53,7 @@ def rewind(net: Packed, tape: Array, residuals: Array, gain: Array, adjoint: Arr
             cotangent[k, i] = carried[i]
         for i in range(net.outputs):
             residual = residuals[k, i]
-            cotangent[k, net.states + i] = 0.0 if np.isnan(residual) else gain[i] * residual
+            cotangent[k, net.states + i] = 0.0 if np.isnan(residual) else weight[i] * residual
         step_back(net, tape, cotangent, k, carried)
     for i in range(net.states):
         adjoint[i] = carried[i]
@@ -70,7 +70,7 @@ def forward(net: Packed, edges: Indices, states: Array, u: Array, tape: Array, y
 
 @kernel
 def measure(
-    net: Packed, edges: Indices, states: Array, u: Array, y: Array, gain: Array, squares: Array
+    net: Packed, edges: Indices, states: Array, u: Array, y: Array, weight: Array, squares: Array
 ) -> float:
     """The loss, moving `states` as `forward` does. Adds to `squares`, (pieces, outputs).
 
@@ -87,7 +87,7 @@ def measure(
                 target = y_hat[t, i] if np.isnan(wanted[t, i]) else wanted[t, i]
                 total += (y_hat[t, i] - target) ** 2
             squares[piece, i] += total
-            loss += 0.5 * gain[i] ** 2 * total
+            loss += 0.5 * weight[i] ** 2 * total
     return loss
 
 
@@ -98,13 +98,13 @@ def backward(
     starts: Array,
     u: Array,
     y: Array,
-    gain: Array,
+    weight: Array,
     adjoints: Array,
     gradient: Array,
 ) -> None:
     """Add to the weights' gradient, moving each adjoint from its piece's end to its start."""
     for piece in range(len(starts)):
         first, last = edges[piece], edges[piece + 1]
-        tape, residuals = replay(net, starts[piece], u[first:last], y[first:last], gain)
-        cotangent = rewind(net, tape, residuals, gain, adjoints[piece])
+        tape, residuals = replay(net, starts[piece], u[first:last], y[first:last], weight)
+        cotangent = rewind(net, tape, residuals, weight, adjoints[piece])
         add_product(gradient, cotangent, tape, len(tape))

@@ -100,21 +100,21 @@ def second_adjoints(
 
 
 @inner
-def pull_to_row(
-    net: Packed, adjoints: Array, slopes: Array, row: int, p: int, pulled: Array
+def adjoints_of_row(
+    net: Packed, adjoints: Array, slopes: Array, row: int, p: int, carried_back: Array
 ) -> None:
-    """pulled[k] = a tile of L_(k+1), carried back to one row of the weight matrix."""
+    """carried_back[k] = a tile of L_(k+1), carried back to one row of the weight matrix."""
     n = net.states
     if row < n:
-        for k in range(len(pulled)):
-            store(pulled, (k, 0), load_wide(adjoints, ((k + 1) * n + row, p)))
+        for k in range(len(carried_back)):
+            store(carried_back, (k, 0), load_wide(adjoints, ((k + 1) * n + row, p)))
         return
     column = np.uint64(net.first_unit_column + row - net.first_unit_row)
-    for k in range(len(pulled)):
+    for k in range(len(carried_back)):
         total = load_wide(adjoints, ((k + 1) * n, p)) * net.by_row[0, column]
         for i in range(1, n):
             total += load_wide(adjoints, ((k + 1) * n + i, p)) * net.by_row[np.uint64(i), column]
-        store(pulled, (k, 0), total * slopes[k, np.uint64(row)])
+        store(carried_back, (k, 0), total * slopes[k, np.uint64(row)])
 
 
 @part
@@ -122,7 +122,7 @@ def add_through_states(
     net: Packed, slots: Slots, tape: Array, adjoints: Array, slopes: Array, half: Array
 ) -> None:
     """half += sum of F_W^T L_(k+1), by tiles of columns and by pairs of weights in a row."""
-    pulled, weights = np.empty((len(tape), WIDE)), len(slots.rows)
+    carried_back, weights = np.empty((len(tape), WIDE)), len(slots.rows)
     for p in range(0, half.shape[1], WIDE):
         q, ready = 0, np.int64(-1)
         while q < weights:
@@ -130,12 +130,12 @@ def add_through_states(
             r = q + 1 if q + 1 < weights and slots.rows[q + 1] == slots.rows[q] else q
             if not net.states <= row < net.first_unit_row:  # The outputs' rows move no state.
                 if row != ready:
-                    pull_to_row(net, adjoints, slopes, row, p, pulled)
+                    adjoints_of_row(net, adjoints, slopes, row, p, carried_back)
                     ready = row
                 first, second = slots.columns[q], slots.columns[r]
-                upper = lower = load_wide(pulled, (0, 0)) * 0.0
+                upper = lower = load_wide(carried_back, (0, 0)) * 0.0
                 for k in range(len(tape)):
-                    tile = load_wide(pulled, (k, 0))
+                    tile = load_wide(carried_back, (k, 0))
                     upper += tile * tape[k, first]
                     lower += tile * tape[k, second]
                 before = load_wide(half, (r, p))

@@ -4,7 +4,7 @@ Derivatives are taken by v = [theta; the piece's start state]. The sensitivity S
 
     S_(k+1) = F_z S_k + F_W.
 
-Weight p sits at (row, column), so its own effect on [x_next; y] is a constant vector, `reach`,
+Weight p sits at (row, column), so its own effect on [x_next; y] is a constant vector, `effect`,
 times the number slope[row] * z[column]: F_W is never formed. The outputs' rows J_k obey the same
 formula. They are gathered in blocks, with the residual as a last column, so that one `syrk`
 gives the Gauss-Newton matrix and the gradient.
@@ -33,14 +33,14 @@ class Slots(NamedTuple):
 def propagate(
     out: Array,
     row: int,
-    reach: Array,
+    effect: Array,
     own: Array,
     jacobian: Array,
     count: int,
     sensitivity: Array,
     first: int,
 ) -> None:
-    """`count` rows of reach * own + jacobian^T S, to `out` from `row` on. S is at row `first`.
+    """`count` rows of effect * own + jacobian^T S, to `out` from `row` on. S is at row `first`.
 
     A tile of S stays in the nearest cache for all rows, and two rows share each load of it.
     """
@@ -48,7 +48,7 @@ def propagate(
         direct = load_wide(own, (p,))
         for i in range(0, count, 2):
             j = min(i + 1, count - 1)
-            upper, lower = load_wide(reach, (i, p)) * direct, load_wide(reach, (j, p)) * direct
+            upper, lower = load_wide(effect, (i, p)) * direct, load_wide(effect, (j, p)) * direct
             for c in range(len(jacobian)):
                 tile = load_wide(sensitivity, (first + c, p))
                 upper += tile * jacobian[c, np.uint64(i)]
@@ -58,28 +58,28 @@ def propagate(
 
 
 @part
-def weight_reach(net: Packed, slots: Slots, width: int) -> Array:
+def weight_effects(net: Packed, slots: Slots, width: int) -> Array:
     """(states + outputs, width): the effect of each weight's row on [x_next; y], per theta."""
-    reach = np.zeros((net.first_unit_row, width))
+    effect = np.zeros((net.first_unit_row, width))
     for p in range(len(slots.rows)):
         row = np.int64(slots.rows[p])
         if row < net.first_unit_row:
-            reach[row, p] = slots.scale[p]
+            effect[row, p] = slots.scale[p]
         else:
             column = net.first_unit_column + row - net.first_unit_row
             for i in range(net.first_unit_row):
-                reach[i, p] = slots.scale[p] * net.by_row[i, column]
-    return reach
+                effect[i, p] = slots.scale[p] * net.by_row[i, column]
+    return effect
 
 
 @part
 def sweep(
     net: Packed,
     slots: Slots,
-    reach: Array,
+    effect: Array,
     tape: Array,
     residuals: Array,
-    gain: Array,
+    weight: Array,
     history: Array,
     keep: bool,
     block: Array,
@@ -89,7 +89,7 @@ def sweep(
     With `keep`, S_k goes to the k-th group of rows. Without, two groups take turns. The
     outputs' rows pass through the space after each group.
     """
-    n, given, weights = net.states, net.first_unit_row, len(slots.rows)
+    n, group, weights = net.states, net.first_unit_row, len(slots.rows)
     slopes, own = np.ones(net.by_column.shape[1]), np.zeros(block.shape[1])
     jacobian = np.empty((n, net.first_unit_row + LANES))
     filled = now = 0
@@ -98,12 +98,12 @@ def sweep(
         step_jacobian(net, slopes, jacobian)
         for p in range(weights):
             own[p] = slopes[slots.rows[p]] * tape[k, slots.columns[p]]
-        after = now + n if keep else given - now
-        propagate(history, after, reach, own, jacobian, given, history, now)
+        after = now + n if keep else group - now
+        propagate(history, after, effect, own, jacobian, group, history, now)
         for i in range(net.outputs):
             if not np.isnan(residuals[k, i]):
                 for p in range(0, len(own), WIDE):
-                    store(block, (filled, p), load_wide(history, (after + n + i, p)) * gain[i])
+                    store(block, (filled, p), load_wide(history, (after + n + i, p)) * weight[i])
                 block[filled, weights + n] = residuals[k, i]
                 filled += 1
         now = after

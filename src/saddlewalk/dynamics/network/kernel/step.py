@@ -12,7 +12,7 @@ import numpy as np
 from saddlewalk.arrays import Array
 from saddlewalk.dynamics.jit import inner
 from saddlewalk.dynamics.network.kernel.simd import LANES, at_least, at_most, load, store
-from saddlewalk.dynamics.network.network import Network
+from saddlewalk.dynamics.network.shape import Shape
 
 
 class Packed(NamedTuple):
@@ -28,13 +28,13 @@ class Packed(NamedTuple):
     first_unit_column: int  # len([x; u; 1])
 
 
-def pack(network: Network) -> Packed:
-    s, (rows, columns) = network.shape, network.weights.shape
+def pack(s: Shape, weights: Array, state_limit: Array | None) -> Packed:
+    rows, columns = weights.shape
     by_row, by_column = np.zeros((rows, columns + LANES)), np.zeros((columns, rows + LANES))
-    by_row[:, :columns], by_column[:, :rows] = network.weights, network.weights.T
+    by_row[:, :columns], by_column[:, :rows] = weights, weights.T
     limit = np.full(rows + LANES, np.inf)
-    if network.limit is not None:
-        limit[s.x] = network.limit
+    if state_limit is not None:
+        limit[s.x] = state_limit
     return Packed(by_row, by_column, limit, s.states, s.outputs, s.hidden, s.a.start, s.h.start)
 
 
@@ -68,11 +68,11 @@ def combine(factors: Array, k: int, count: int, matrix: Array, column: int) -> A
 
 
 @inner
-def step_forward(net: Packed, given: Array, u: Array, t: int, tape: Array, k: int) -> None:
-    """Step from the state in `given`, on u[t]. Fills tape[k] and leaves [x_next; y] in `given`."""
+def step_forward(net: Packed, values: Array, u: Array, t: int, tape: Array, k: int) -> None:
+    """Step on u[t] from the state in `values`, where it leaves [x_next; y]. Fills tape[k]."""
     features = net.first_unit_column
     for i in range(0, net.states, LANES):
-        store(tape, (k, i), load(given, (i,)))
+        store(tape, (k, i), load(values, (i,)))
     for i in range(u.shape[1]):
         tape[k, np.uint64(net.states + i)] = u[t, i]
     tape[k, features - 1] = 1.0
@@ -82,7 +82,7 @@ def step_forward(net: Packed, given: Array, u: Array, t: int, tape: Array, k: in
     for i in range(0, net.first_unit_row, LANES):
         unclipped = combine(tape, k, features + net.hidden, net.by_column, i)
         limit = load(net.limit, (i,))
-        store(given, (i,), at_least(at_most(unclipped, limit), -1.0 * limit))
+        store(values, (i,), at_least(at_most(unclipped, limit), -1.0 * limit))
 
 
 @inner

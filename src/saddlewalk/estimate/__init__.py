@@ -1,0 +1,1 @@
+"""Training one candidate: its objective, priors, starts, covariance and noise."""

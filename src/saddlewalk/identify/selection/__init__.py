@@ -1,0 +1,1 @@
+"""The choice among candidates, and of those that make up the ensemble."""
