@@ -70,7 +70,6 @@ def test_several_records():
         ([U, np.c_[U, U]], [Y, Y], r"u\[1\] has 2 columns, but u\[0\] has 1"),
         (U * np.nan, Y, "300 of 300 values of 'u'"),
         ([timed([0, 1, 2])["u"], timed([0, 2, 4])["u"]], None, "record 2: the sample time is 2"),
-        (timed([0, 1, 2])["u"], timed([10, 12, 14])["y"], "different clocks"),
     ],
 )
 def test_bad_data_is_named(u, y, message):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from saddlewalk import DataError
+from saddlewalk import DataError, DataWarning
 from saddlewalk.data.dataset import as_dataset
 from saddlewalk.data.matching import one_sample
 from saddlewalk.data.records import share_samples
@@ -62,6 +62,17 @@ def test_series_of_one_length_are_paired_by_time_and_not_by_place():
         logged(FLOW, "u", slice(0, 390)), logged(LEVEL, "y", slice(10, 400))
     ).records
     assert_array_equal(np.c_[record.u, record.y], np.c_[FLOW, only(LEVEL, slice(10, None))][:390])
+
+
+def test_series_that_share_no_time():
+    u = logged(FLOW, "u")
+    with pytest.warns(DataWarning, match="paired in order"):
+        assert_array_equal(as_dataset(u, logged(LEVEL, "y", late=1e5)).records[0].y[:, 0], LEVEL)
+    with pytest.warns(DataWarning), pytest.raises(DataError, match="different clocks"):
+        as_dataset(u, logged(LEVEL, "y", late=1e5 + np.arange(400)))
+    long_ago = logged(STEPS, "valve", CHANGES, late=-1e5)
+    (record,) = as_dataset([u, long_ago], logged(LEVEL, "y")).records
+    assert (record.u[:, 1] == STEPS[-1]).all()
 
 
 def test_a_slow_input_is_held_but_not_through_an_outage():
@@ -126,7 +137,7 @@ def test_labels_are_coded_alike_in_every_table(dtype):
     def table(mode, pump):
         return pd.DataFrame({"mode": mode.split(), "pump": pump.split()}, dtype=dtype)
 
-    tables = [table("MAN MAN MAN", "on off on"), table("OFF AUTO man", "on on on")]
+    tables = [table("MAN MAN MAN", "on off on"), table("OFF AUTO man.", "on on on")]
     data = as_dataset(tables, [LEVEL[:3]] * 2)
     assert [channel.name for channel in data.inputs] == ["mode=MAN", "mode=OFF", "pump"]
     assert_array_equal(data.records[0].u, [[1, 0, 1], [1, 0, 0], [1, 0, 1]])

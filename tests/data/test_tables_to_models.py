@@ -59,7 +59,7 @@ def test_a_start_from_the_wrong_end_is_not_taken_for_the_right_one():
     with pytest.raises(sw.DataError, match="not in the order of time"):
         MODEL.simulate(table[INS], Y[:10])
     with pytest.warns(sw.DataWarning, match="lacks the earliest rows"):
-        late = MODEL.simulate(table[INS], table[OUTS][:10])
+        late = MODEL.simulate(table[INS], table[OUTS].iloc[:10])
     assert_array_equal(late[::-1], MODEL.simulate(U, np.r_[np.nan * Y[:50], Y[50:]]))
 
 
@@ -92,7 +92,8 @@ def test_one_sample_is_matched_by_name():
     for pick in (
         lambda k: table.iloc[k],
         lambda k: dict(table.iloc[k]),
-        lambda k: table[k : k + 1],
+        lambda k: list(table.itertuples())[k],
+        lambda k: table.iloc[[k]],
     ):
         named, plain = MODEL.stepper(pick(0)), MODEL.stepper(U[0])
         for k in range(5):

@@ -78,6 +78,13 @@ def test_training_logs_are_put_in_the_units_of_the_first():
     assert celsius.iloc[0] == pytest.approx(6.85)
 
 
+def test_a_first_log_with_no_unit_does_not_hide_two_that_differ():
+    logs = [pd.Series([1.0, 2.0], name="p") for _ in range(3)]
+    logs[1].attrs["units"], logs[2].attrs["units"] = "bar", "MPa"
+    with pytest.warns(sw.DataWarning, match="converted from 'MPa'"):
+        assert_allclose(as_dataset(logs, [np.arange(2)] * 3).records[2].u[:, 0], [10, 20])
+
+
 def test_equal_units_need_no_pint():
     script = (
         "import sys; from saddlewalk.data.units import conversion;"

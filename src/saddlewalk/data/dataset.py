@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -10,17 +9,14 @@ import numpy as np
 
 from saddlewalk.arrays import Array, Indices, Mask
 from saddlewalk.data.clock import Clock, Run, read_clock, same_dt
-from saddlewalk.data.columns import listing
 from saddlewalk.data.records import Channel, Dataset, Origin, Record
 from saddlewalk.data.resampling import held_between, resampled
 from saddlewalk.data.signals import (
     Signals,
     as_signals,
     checked_dt,
-    labelled_inputs,
-    numbered,
     take,
-    transposed,
+    training_channels,
 )
 from saddlewalk.data.tables import paired_tables
 from saddlewalk.errors import DataError, warned
@@ -47,12 +43,10 @@ def as_dataset(
     dt = checked_dt(dt)
     u_tables, y_tables, joinings = zip(*paired_tables(u, y, dt, inputs, outputs), strict=True)
     has_model = inputs is not None
-    us, inputs, notes = _take_all(u_tables, inputs or labelled_inputs(u_tables), "u")
+    us, inputs, notes = _take_all(u_tables, inputs, "u")
     if not has_model:
         notes += [
-            f"{c.name!r} is 1 where the text is {c.label!r}, and 0 where it is {c.labels[0]!r}"
-            for c in inputs
-            if c.label
+            f"{c.name!r} is 1 where the text is {c.label!r}, and else 0" for c in inputs if c.label
         ]
     if y is None:
         outputs = tuple(outputs or ())
@@ -132,19 +126,10 @@ def _take_all(
 ) -> tuple[list[Signals], tuple[Channel, ...], list[str]]:
     """Check the records of one argument against `channels`, or else against the first of them."""
     labels = [f"{letter}[{i}]" if len(tables) > 1 else letter for i in range(len(tables))]
-    checked = partial(take, is_output=letter == "y")
-    if channels is None:
-        first = checked(tables[0], None, labels[0])
-        rows, columns = first.values.shape
-        if columns > rows and not first.channels and all(len(t) < columns for t in tables):
-            raise transposed(labels[0], first.values)
-        channels = first.channels or numbered(letter, columns)
-        if len({channel.name for channel in channels}) < columns:
-            raise DataError(f"{letter} repeats a name: {listing(c.name for c in channels)}")
-        rest = zip(tables[1:], labels[1:], strict=True)
-        taken = [first, *(checked(table, channels, label, labels[0]) for table, label in rest)]
-    else:
-        taken = [checked(t, channels, label) for t, label in zip(tables, labels, strict=True)]
+    owner = labels[0] if channels is None else "the model"
+    channels = training_channels(tables, letter) if channels is None else channels
+    pairs = zip(tables, labels, strict=True)
+    taken = [take(table, channels, label, owner, letter == "y") for table, label in pairs]
     notes = [note for table in taken for note in table.notes]
     return taken, tuple(channels), list(dict.fromkeys(notes))
 

@@ -1,6 +1,8 @@
 """Matching what the user gives to a model's channels: by name, unit and label."""
 
+import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -76,7 +78,8 @@ def as_channels(values: Array, channels: Sequence[Channel]) -> Array:
 
 
 def _key(text: object) -> str:
-    return str(text).strip().casefold()
+    """A label without what typing varies: letter case, spaces, a full stop, the form of accents."""
+    return " ".join(unicodedata.normalize("NFKC", str(text)).casefold().split()).rstrip(".")
 
 
 def places_of(found: Sequence[Channel], wanted: Sequence[Channel], what: str) -> Sequence[int]:
@@ -126,15 +129,19 @@ def one_sample(values: Any, channels: Sequence[Channel], what: str, missing: boo
 
     With `missing`, NaN is allowed, and so is leaving out some of the names.
     """
+    if hasattr(values, "_fields") and all(channel.column in values._fields for channel in channels):
+        values = values._asdict()  # a row of `itertuples`
+    if not hasattr(values, "items") and not any(channel.labels for channel in channels):
+        return finite_vector(values, len(channels), what, missing)
     if getattr(values, "ndim", 1) == 2 and hasattr(values, "iloc"):
         if len(values) != 1:
             raise DataError(f"{what} must be one row, not {len(values):,}")
         values = values.iloc[0]
     pairs = list(values.items()) if hasattr(values, "items") else []
-    if not any(isinstance(name, str) for name, _ in pairs):
+    if not hasattr(values, "items") or (
+        pairs and not any(isinstance(name, str) for name, _ in pairs)
+    ):
         values = [value for _, value in pairs] or values
-        if not any(channel.labels for channel in channels):
-            return finite_vector(values, len(channels), what, missing)
         values, columns = np.array(values, dtype=object).ravel(), columns_of(channels)
         if len(values) != len(columns) or not any(isinstance(value, str) for value in values):
             return finite_vector(values, len(channels), what, missing)
@@ -169,7 +176,7 @@ def finite_vector(values: Any, count: int, what: str, missing: bool = False) -> 
         raise DataError(f"{what} does not hold numbers: {error}") from error
     if len(sample) != count:
         raise DataError(f"{what} must hold one value per channel ({count}), not {len(sample)}")
-    if (np.isinf(sample) if missing else ~np.isfinite(sample)).any():
+    if not all(map(math.isfinite, sample.tolist())) and (not missing or np.isinf(sample).any()):
         raise DataError(f"{what} is not finite: {sample}")
     return sample
 

@@ -89,9 +89,7 @@ def on_one_clock(signals: Mapping[str, "pd.Series"]) -> tuple["pd.DataFrame", li
             lead[0] + pd.to_timedelta(clock, unit="s").round("ns") if is_dated else clock,
         ).rename_axis(lead.name)
         used = {name: len(np.unique(at[at >= 0])) for name, at in rows.items()}
-        notes = [
-            f"signals on separate clocks are put on one, with steps of {step:.6g}" + " s" * is_dated
-        ]
+        notes = [f"signals on separate clocks are put on one, of {counted(len(clock), 'row')}"]
         notes += [f"taken to be stored on change, and held: {listing(held)}"] if held else []
     notes += [
         f"{counted(lost, 'value')} of {name!r} with no row of its own on the clock: left out"

@@ -12,7 +12,7 @@ from saddlewalk.data.dataset import as_dataset
 from saddlewalk.data.records import Channel, Record
 from saddlewalk.data.resampling import nearest
 from saddlewalk.data.signals import as_signals, index_clock, is_pandas
-from saddlewalk.data.tables import one_table, overlapping_times
+from saddlewalk.data.tables import common_times, one_table, overlap, paired_by_place
 from saddlewalk.errors import DataError, warned
 
 
@@ -62,8 +62,9 @@ def _samples(u: Any, y: Any, order: Indices, count: int, whole: bool) -> Indices
         for end in (slice(None, count), slice(-count, None))[: 1 + has_clock]:
             if y.index.equals(u.index[end]) and (has_clock or count == rows):
                 return sample_of[end]
-        if times := overlapping_times([u.index, y.index]):
+        if (times := common_times([u.index, y.index])) and overlap(times):
             return _sample_at(times[0][order], times[1])
+        paired_by_place([u.index, y.index])
     if count > rows or (whole and count != rows):
         raise DataError(f"u has {rows:,} rows, but y has {count:,}")
     if count == rows:

@@ -31,7 +31,6 @@ class Signals:
     """What one argument holds."""
 
     values: Array  # (time, channels), C order, no inf
-    channels: tuple[Channel, ...] | None = None  # None if they have no names
     time: Array | None = None  # seconds, or sample numbers if `counter`
     counter: bool = False
     dt: float | None = None  # as stated in attrs, which outlive the rows that it was true of
@@ -54,12 +53,12 @@ def numbered(letter: str, count: int) -> tuple[Channel, ...]:
 
 def take(
     values: Any,
-    channels: Sequence[Channel] | None,
+    channels: Sequence[Channel],
     what: str,
     owner: str = "the model",
     is_output: bool = False,
 ) -> Signals:
-    """Check one argument, and against the `channels` of `owner` if they are given."""
+    """Check one argument against the `channels` of `owner`."""
     if is_pandas(values):
         signals = _from_pandas(values, channels, what, is_output)
     else:
@@ -67,9 +66,9 @@ def take(
     rows, columns = signals.values.shape
     if rows == 0 or columns == 0:
         raise DataError(f"{what} is empty")
-    if channels is not None and columns != len(channels):
+    if columns != len(channels):
         if rows == len(channels):
-            raise transposed(what, signals.values)
+            raise transposed(what, signals.values.shape)
         raise DataError(
             f"{what} has {counted(columns, 'column')}, but {owner} has {len(channels)}: "
             + listing(channel.name for channel in channels)
@@ -77,7 +76,7 @@ def take(
     infinite = np.isinf(signals.values)
     if infinite.any():
         row, column = divmod(int(infinite.argmax()), columns)
-        name = repr(signals.channels[column].name) if signals.channels else column + 1
+        name = repr(channels[column].name) if is_pandas(values) else column + 1
         raise DataError(
             f"{what} is infinite (inf) in row {row + 1} of column {name}; "
             "a missing value is written NaN"
@@ -90,21 +89,38 @@ def is_pandas(values: Any) -> bool:
     return pandas is not None and isinstance(values, pandas.Series | pandas.DataFrame)
 
 
-def labelled_inputs(tables: Sequence[Any]) -> tuple[Channel, ...] | None:
-    """The inputs of training tables, with the labels of all of them; None if they hold no text."""
-    frames = [_frame(table) for table in tables if is_pandas(table)]
-    if not frames or not any(_texts(column) for frame in frames for _, column in frame.items()):
-        return None
-    if all(isinstance(name, int) for name in frames[0].columns):
-        columns = numbered("u", frames[0].shape[1])
+def training_channels(tables: Sequence[Any], letter: str) -> tuple[Channel, ...]:
+    """The channels of the first table, with the first unit that any gives, and all their labels."""
+    if not is_pandas(tables[0]):
+        shape = _from_array(tables[0], f"{letter}[0]" if len(tables) > 1 else letter).shape
+        columns = numbered(letter, shape[1])
     else:
-        columns = channels_of(frames[0].columns, frames[0].attrs)
+        first = _frame(tables[0])
+        shape, columns = first.shape, channels_of(first.columns, first.attrs)
+        columns = columns if _has_names(first) else numbered(letter, shape[1])
+    is_named = is_pandas(tables[0]) and _has_names(_frame(tables[0]))
+    if not is_named and 0 < shape[0] < shape[1] and all(len(t) < shape[1] for t in tables):
+        raise transposed(letter, shape)
+    if len({column.name for column in columns}) < len(columns):
+        raise DataError(f"{letter} repeats a name: {listing(c.name for c in columns)}")
+    units = [column.unit for column in columns]
     texts: list[set[str]] = [set() for _ in columns]
-    for frame in frames:
-        for own, place in zip(texts, _places(frame, columns, "u"), strict=False):
-            own |= _texts(frame.iloc[:, place])
-    groups = (labelled(c, own) if own else (c,) for c, own in zip(columns, texts, strict=True))
+    for i, frame in ((i, _frame(table)) for i, table in enumerate(tables) if is_pandas(table)):
+        found = channels_of(frame.columns, frame.attrs)
+        for j, place in enumerate(_places(frame, columns, f"{letter}[{i}]")[: len(columns)]):
+            units[j] = units[j] or (
+                found[place].unit if found[place].name == columns[j].name else ""
+            )
+            texts[j] |= _texts(frame.iloc[:, place]) if letter == "u" else set()
+    groups = (
+        labelled(column, own) if own else (Channel(column.name, unit),)
+        for column, unit, own in zip(columns, units, texts, strict=True)
+    )
     return tuple(channel for group in groups for channel in group)
+
+
+def _has_names(frame: Any) -> bool:
+    return not all(isinstance(name, int) for name in frame.columns)
 
 
 def _texts(column: Any) -> set[str]:
@@ -118,9 +134,9 @@ def _texts(column: Any) -> set[str]:
     return {value for value in values if value.strip()} if np.isnan(numbers).all() else set()
 
 
-def transposed(what: str, values: Array) -> DataError:
+def transposed(what: str, shape: tuple[int, ...]) -> DataError:
     return DataError(
-        f"{what} looks transposed: its shape is {values.shape}, and time must be the first axis"
+        f"{what} looks transposed: its shape is {shape}, and time must be the first axis"
     )
 
 
@@ -147,16 +163,14 @@ def _frame(table: Any) -> Any:
     return table.to_frame() if table.ndim == 1 else table
 
 
-def _places(frame: Any, columns: Sequence[Channel] | None, what: str) -> Sequence[int]:
-    if not columns or all(isinstance(name, int) for name in frame.columns):
+def _places(frame: Any, columns: Sequence[Channel], what: str) -> Sequence[int]:
+    if not _has_names(frame):
         return range(frame.shape[1])
     return places_of(channels_of(frame.columns, frame.attrs), columns, what)
 
 
-def _from_pandas(
-    table: Any, channels: Sequence[Channel] | None, what: str, is_output: bool
-) -> Signals:
-    frame, attrs, columns = _frame(table), table.attrs, columns_of(channels or ())
+def _from_pandas(table: Any, channels: Sequence[Channel], what: str, is_output: bool) -> Signals:
+    frame, attrs, columns = _frame(table), table.attrs, columns_of(channels)
     places, every = _places(frame, columns, what), channels_of(frame.columns, attrs)
     found = tuple(every[place] for place in places)
     is_matched = len(columns) == len(found)
@@ -171,12 +185,10 @@ def _from_pandas(
         if is_output and found[i].name in attrs.get("held", ()):
             rows = np.arange(len(frame)) if time is None else np.argsort(time, kind="stable")
             signal[rows[1:][np.diff(signal[rows]) == 0]] = np.nan  # Only changes were measured.
-    has_names = not all(isinstance(name, int) for name in frame.columns)
-    notes = convert(values, found, columns) if has_names and is_matched else []
-    if channels and is_matched:
-        values, found = as_channels(values, channels), tuple(channels)
+    notes = convert(values, found, columns) if _has_names(frame) and is_matched else []
+    values = as_channels(values, channels) if is_matched else values
     dt, source = checked_dt(attrs.get("dt")), str(attrs.get("file", ""))
-    return Signals(values, found if has_names else None, time, counter, dt, source, tuple(notes))
+    return Signals(values, time, counter, dt, source, tuple(notes))
 
 
 def _numbers(column: Any, what: str) -> Array:

@@ -13,7 +13,7 @@ from saddlewalk.data.records import Channel
 from saddlewalk.data.resampling import on_one_clock
 from saddlewalk.data.signals import index_clock, is_pandas
 from saddlewalk.data.timenames import SECONDS, split_unit, stated_seconds, time_rank
-from saddlewalk.errors import DataError
+from saddlewalk.errors import DataError, warned
 from saddlewalk.words import counted
 
 
@@ -25,8 +25,13 @@ def paired_tables(
     outputs: Sequence[Channel] | None,
 ) -> Iterator[tuple[Any, Any, list[str]]]:
     """For each run, u and y as arrays or pandas objects on one clock, and notes on how."""
-    single = [side is not None and not isinstance(side, list | tuple) for side in (u, y)]
-    us, ys = _listed(_as_columns(u, inputs, single[1])), _listed(_as_columns(y, outputs, single[0]))
+    # Two lists of one length are runs. Otherwise a list of Series can only be channels.
+    lengths = {len(side) if isinstance(side, list | tuple) else 1 for side in (u, y)}
+    is_one_run = y is not None and len(lengths) > 1 and all(map(_has_distinct_names, (u, y)))
+    us, ys = (
+        _listed(_as_columns(u, inputs, is_one_run)),
+        _listed(_as_columns(y, outputs, is_one_run)),
+    )
     ys = [None] * len(us) if y is None else ys
     if len(us) != len(ys):
         raise DataError(f"u holds {counted(len(us), 'record')}, but y holds {len(ys)}")
@@ -117,31 +122,38 @@ def _clocked(table: Any, channels: Sequence[Channel] | None, dt: float | None) -
     for place, channel in enumerate(found):
         name, unit = (channel.name, channel.unit) if channel.unit else split_unit(channel.name)
         column = table.iloc[:, place]
-        if place in used or not used or not column.is_unique:
+        is_timed = column.dtype.kind in "iuf" and time_rank(name, unit) > 1
+        if place in used or not used or not (is_timed or column.dtype.kind in "mM"):
+            continue
+        if not column.is_unique and not (column.is_monotonic_decreasing and column.nunique() > 1):
             continue
         if column.dtype.kind in "mM":
             return table.set_axis(column.array)
-        if column.dtype.kind in "iuf" and time_rank(name, unit) > 1:
-            values = column.to_numpy(dtype=float, na_value=np.nan)
-            step = np.nanmedian(np.diff(np.sort(values)))
-            # A clock with no unit is in whichever gives the model's sample time, or counts samples.
-            fits = (s for s in (*SECONDS.values(), dt) if s and dt and same_dt(s * step, dt))
-            scale = stated_seconds(name, unit) or next(fits, 1.0)
-            return table.set_axis(scale * values).rename_axis("time in s")
+        values = column.to_numpy(dtype=float, na_value=np.nan)
+        step = np.nanmedian(np.diff(np.sort(values)))
+        # A clock with no unit is in whichever gives the model's sample time, or counts samples.
+        fits = (s for s in (*SECONDS.values(), dt) if s and dt and same_dt(s * step, dt))
+        scale = stated_seconds(name, unit) or next(fits, 1.0)
+        return table.set_axis(scale * values).rename_axis("time in s")
     return table
 
 
-def _as_columns(values: Any, channels: Sequence[Channel] | None, is_one_run: bool) -> Any:
-    """A list of Series as a dict, if they are one record's channels and not several records."""
+def _has_distinct_names(values: Any) -> bool:
+    """Whether a list holds Series with different names, or is no list of several things."""
     if not isinstance(values, list | tuple) or len(values) < 2:
-        return values
-    if not all(is_pandas(one) and one.ndim == 1 and one.name is not None for one in values):
+        return True
+    names = {one.name for one in values if is_pandas(one) and one.ndim == 1} - {None}
+    return len(names) == len(values)
+
+
+def _as_columns(values: Any, channels: Sequence[Channel] | None, is_one_run: bool) -> Any:
+    """A list of Series as a dict, if they are one run's channels and not several runs."""
+    if not isinstance(values, list | tuple) or len(values) < 2 or not _has_distinct_names(values):
         return values
     by_name = {one.name: one for one in values}
-    found = channels_of(list(by_name), {})
-    columns = columns_of(channels or ())
+    found, columns = channels_of(list(by_name), {}), columns_of(channels or ())
     are_channels = len(columns) > 1 and all(candidates(found, c) for c in columns)
-    return by_name if len(by_name) == len(values) and (is_one_run or are_channels) else values
+    return by_name if is_one_run or are_channels else values
 
 
 def _as_frame(values: Any) -> Any:
@@ -167,10 +179,13 @@ def _joined(u: Any, y: Any) -> tuple[Any, Any, list[str]]:
     """One record's u and y, on one clock if they came on several, with notes on how."""
     sides = [_series(u), _series(y)]
     every = [one for side in sides for one in side.values()]
-    times = None if _share_an_index(every) else overlapping_times([one.index for one in every])
     counts = [len(side) if isinstance(side, Mapping) else 1 for side in (u, y) if side is not None]
-    if times is None or any(len(side) < n for side, n in zip(sides, counts, strict=False)):
+    if _share_an_index(every) or any(len(s) < n for s, n in zip(sides, counts, strict=False)):
         return _as_frame(u), _as_frame(y), []
+    indexes = [one.index for one in every]
+    times = common_times(indexes)
+    if times is None or (len(set(map(len, times))) == 1 and not overlap(times)):
+        return _as_frame(u), _as_frame(y), paired_by_place(indexes)
     import pandas as pd
 
     # An input and an output may have one name, so the clock's columns are made unique.
@@ -193,8 +208,8 @@ def _joined(u: Any, y: Any) -> tuple[Any, Any, list[str]]:
     return frames[0], frames[1], notes
 
 
-def overlapping_times(indexes: Sequence[Any]) -> list[Array] | None:
-    """The indexes in seconds from one origin, if all are clocks of one kind that overlap."""
+def common_times(indexes: Sequence[Any]) -> list[Array] | None:
+    """The indexes in seconds from one origin, if all are clocks of one kind."""
     kinds = {(index.dtype.kind == "M", getattr(index, "tz", None) is None) for index in indexes}
     if len(kinds) > 1 or any(index.nlevels > 1 for index in indexes):
         return None
@@ -207,13 +222,19 @@ def overlapping_times(indexes: Sequence[Any]) -> list[Array] | None:
             if time is None or counts:
                 return None
         times.append(time[: len(index)])
-    if not all(np.isfinite(time).any() for time in times):
-        return None
-    # A signal that is stored on change may have made its last change before the others begin.
-    longest = max(times, key=len)
-    start, end = np.nanmin(longest), np.nanmax(longest)
-    meet = (np.nanmin(t) <= end and (np.nanmax(t) >= start or len(t) == 1) for t in times)
-    return times if all(meet) else None
+    return times if all(np.isfinite(time).any() for time in times) else None
+
+
+def overlap(times: Sequence[Array]) -> bool:
+    return bool(max(map(np.nanmin, times)) <= min(map(np.nanmax, times)))
+
+
+def paired_by_place(indexes: Sequence[Any]) -> list[str]:
+    """Warn if rows are paired in their order although each has a time. Returns the notes."""
+    clocks = [index_clock(index) for index in indexes]
+    if any(time is None or counts for time, counts in clocks):
+        return []
+    return [warned("u and y share no time, so their rows are paired in order")]
 
 
 def _series(values: Any) -> dict[Any, Any]:
