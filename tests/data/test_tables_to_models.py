@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import plants
 import pytest
 from models import random_inputs, random_model
 from numpy.testing import assert_allclose, assert_array_equal
@@ -119,3 +120,12 @@ def test_one_sample_outside_the_training_range_warns_once():
         for _ in range(3):
             stepper.step(far)
     assert len(caught) == 1
+
+
+def test_an_own_model_takes_the_newest_row_first_too():
+    u, y = plants.record(80)
+    table = pd.DataFrame({"u": u, "y": y}, pd.RangeIndex(80, name="time")).iloc[::-1]
+    dynamics = sw.Dynamics(lambda x, u, p: p["a"] * x + u, lambda x, u, p: x, {"a": 0.5}, 1)
+    model = sw.fit(table["u"], table["y"], dynamics=dynamics, method="multistart", workers=1)
+    for run in (model.simulate, model.states):
+        assert_array_equal(run(table["u"], table["y"].iloc[-10:])[::-1], run(u, y[:10]))

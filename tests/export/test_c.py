@@ -9,6 +9,7 @@ from export_cases import CASES, HOSTILE, each_member
 from hypothesis import given
 from hypothesis import strategies as st
 from models import random_inputs, random_model
+from scipy.signal import lfilter
 
 import saddlewalk as sw
 from saddlewalk.data.records import Channel
@@ -130,6 +131,12 @@ def test_a_value_that_is_not_finite_changes_nothing(tmp_path):
 def test_example_passes_with_no_stray_access(case, precision, tmp_path):
     done = run_example(sw.export.to_c(CASES[case], tmp_path / "tank.c", precision), *SANITIZED)
     assert (done.returncode, done.stdout[:2], done.stderr) == (0, "ok", "")
+
+
+def test_example_passes_for_a_fit_to_data_without_noise(tmp_path):
+    u = np.repeat(np.random.default_rng(0).uniform(-2, 2, 60), 5)
+    model = sw.fit(u, lfilter([0, 0.5, 0.2], [1, -1.5, 0.7], u), states=2, hidden=0)
+    assert run_example(sw.export.to_c(model, tmp_path / "tank.c")).returncode == 0
 
 
 def test_example_fails_on_another_model(tmp_path):
