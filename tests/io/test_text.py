@@ -11,8 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import saddlewalk as sw
 from saddlewalk.data.dataset import as_dataset
+from saddlewalk.io import limits
 from saddlewalk.io.formats import delimited
-from saddlewalk.io.table.assembly import PLACEHOLDERS
+from saddlewalk.io.vendors.columns import PLACEHOLDERS
 
 NAN = np.nan
 U = [-1.5, 0.25, 3.0, -0.75, 2.5, 1.0, 0.5, -2.25]
@@ -25,15 +26,6 @@ def rows(form):
 
 def german(content):
     return content.translate(str.maketrans(".,", ",."))
-
-
-@pytest.fixture
-def read(tmp_path):
-    def write_and_read(content, encoding="utf-8", **options):
-        (tmp_path / "log.txt").write_bytes(content.encode(encoding))
-        return sw.read(tmp_path / "log.txt", **options)
-
-    return write_and_read
 
 
 CSV = rows("{t},{u},{y}")
@@ -326,3 +318,40 @@ def test_a_plain_file_loads_no_other_reader(tmp_path):
         [sys.executable, "-c", script, tmp_path / "log.csv"], text=True
     )
     assert not {"clevercsv", "matio", "python_calamine", "scipy", "numba"} & set(modules.split())
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        (["Время [мс]", "Расход", "Давление"], "cp1251"),
+        (["时间(毫秒)", "阀门开度", "出口温度"], "gbk"),
+        (["t [ms]", "Δp θ ω τ", "T °C"], "utf-8"),
+        (["t [ms]", "Rücklauf", "T °C"], "cp1252"),
+    ],
+)
+@pytest.mark.parametrize("above", ["", "Setting;on\n" * 200])
+def test_code_pages_keep_their_names_and_their_clock(read, names, encoding, above):
+    table = read(above + ";".join(names) + "\n" + rows("{k}00;{u};{y}"), encoding)
+    assert (list(table)[1:], table.attrs["dt"]) == (names[1:], 0.1)
+
+
+def test_the_encoding_option(read):
+    assert list(read("t,圧力,ポンプ\n" + CSV, "cp932", encoding="cp932")) == ["t", "圧力", "ポンプ"]
+    with pytest.raises(sw.DataError, match="no encoding 'klingon'"):
+        read(CSV, encoding="klingon")
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["1" * 2**21, CSV * 99 + "1" * 2**23, "1," * 30_000, "a," * 10_000 + "b\n" + "1,2\n" * 10**5],
+    ids=["line", "later line", "columns", "ragged"],
+)
+def test_limits_on_text(read, content):
+    with pytest.raises(sw.DataError, match="the limit"):
+        read(content)
+
+
+def test_a_huge_text_file_is_refused_unread(read, monkeypatch):
+    monkeypatch.setitem(limits.MOST_BYTES, "text file", 10)
+    with pytest.raises(sw.DataError, match="over the limit"):
+        read(CSV)

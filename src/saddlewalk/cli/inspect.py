@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 @reads_files
 def inspect(
     read: Reader,
-    file: Annotated[Path, typer.Argument(help="A log: text, Excel, .mat, Parquet or .npz.")],
+    file: Annotated[Path, typer.Argument(help="A log: text, Excel, .mat, TDMS, MDF and more.")],
 ) -> None:
     """Show what a file holds: channels, units, ranges, sample time, gaps and faults."""
     table = read(file)
@@ -29,10 +29,13 @@ def _clock(table: "pd.DataFrame") -> tuple[str, tuple[str, ...]]:
     """One line on the size and the clock, and notes on what a fit would do about the clock."""
     from saddlewalk.data.clock import read_clock
     from saddlewalk.data.signals import index_clock
+    from saddlewalk.io.table.assembly import run_after_run
     from saddlewalk.words import counted
 
     size = f"{counted(len(table), 'row')}, {counted(table.shape[1], 'column')}"
-    time, counts = index_clock(table.index)
+    if table.index.nlevels > 1:
+        size += f", {counted(len(table.index.unique(0)), 'run')}"
+    time, counts = index_clock(run_after_run(table.index))
     if time is None:
         return f"{size}, no clock: the rows are taken to be evenly spaced", ()
     clock = read_clock(time)

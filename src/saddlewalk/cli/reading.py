@@ -31,7 +31,7 @@ Sheet = Annotated[
     typer.Option(
         "--sheet",
         metavar="NAME",
-        help="Which part of a file: a sheet, variable, topic or channel group.",
+        help="A sheet, variable, topic or channel group; a,b joins two of the last three.",
         rich_help_panel=PANEL,
     ),
 ]

@@ -1,6 +1,6 @@
 """Putting signals on an even clock, and signals on separate clocks onto one."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -49,12 +49,15 @@ def _input(grid: Array, positions: Array, values: Array) -> Array:
     return np.interp(grid, positions, values)
 
 
-def on_one_clock(signals: Mapping[str, "pd.Series"]) -> tuple["pd.DataFrame", list[str]]:
+def on_one_clock(
+    signals: Mapping[str, "pd.Series"], on_change: Collection[str] = ()
+) -> tuple["pd.DataFrame", list[str]]:
     """Series of numbers or text, each indexed by its own dates or seconds, as one table, and notes.
 
     The clock is that of the signal with the most values. A signal that is sampled at a steady rate
     goes to the nearest rows, and is NaN in the others. Any other is taken to be stored on change,
     and holds its value. `attrs["held"]` names those: as outputs, only their changes are measured.
+    `on_change` names signals that are held even though their changes come at a steady rate.
     """
     import pandas as pd
 
@@ -77,7 +80,7 @@ def on_one_clock(signals: Mapping[str, "pd.Series"]) -> tuple["pd.DataFrame", li
         held = [
             name
             for name, time in times.items()
-            if series[name].dtype.kind not in "fiub" or _period(time) is None
+            if name in on_change or series[name].dtype.kind not in "fiub" or _period(time) is None
         ]
         clock, step = _common_clock(times, held)
         rows = {name: _rows(time, clock, step, name in held) for name, time in times.items()}

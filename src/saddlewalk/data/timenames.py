@@ -10,10 +10,10 @@ _SPELLINGS = {
     1e-12: "ps picoseconds",
     1e-9: "ns nsec nanos nanosecond nanoseconds",
     1e-6: "us \u03bcs usec \u03bcsec micros microsecond microseconds",
-    1e-3: "ms msec msecs millis millisec millisecond milliseconds",
-    1.0: "s sec secs second seconds sek sekunden secondes segundos",
-    60.0: "min mins minute minutes minuten",
-    3600.0: "h hr hrs hour hours std stunden",
+    1e-3: "ms msec msecs millis millisec millisecond milliseconds \u043c\u0441 毫秒",
+    1.0: "s sec secs second seconds sek sekunden secondes segundos \u0441 \u0441\u0435\u043a 秒",
+    60.0: "min mins minute minutes minuten \u043c\u0438\u043d 分钟",
+    3600.0: "h hr hrs hour hours std stunden \u0447 小时",
     86400.0: "d day days",
 }
 SECONDS = {word: seconds for seconds, words in _SPELLINGS.items() for word in words.split()}

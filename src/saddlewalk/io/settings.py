@@ -39,7 +39,7 @@ def settings_dt(rows: Sequence[Sequence[str]]) -> float | None:
     for row, below in zip(rows, [*rows[1:], []], strict=False):
         line = " ".join(cell for cell in row if cell)
         beside = re.findall(
-            r"([^\W\d][\w .\[\]()/]*?)[\s:=]+(\d[\d.,]*(?:[eE][-+]?\d+)?) ?([^\s\d,;]*)", line
+            r"([^\W\d][\w .\[\]()/]{0,60}?)[\s:=]+(\d[\d.,]*(?:[eE][-+]?\d+)?) ?([^\s\d,;]*)", line
         )
         under = [(label, cell, "") for label, cell in zip(row, below, strict=False)]
         for label, text, unit in beside + under:

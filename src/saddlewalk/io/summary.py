@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from saddlewalk.arrays import Array
+from saddlewalk.data.columns import listing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,8 +41,11 @@ def summarise(table: "pd.DataFrame") -> list[ColumnSummary]:
                     remarks += clipping(finite)
             elif not infinite:
                 remarks.append("empty")
+        elif column.dtype == "category":
+            remarks.append(f"text: {listing(column.cat.categories)}")
         elif not remarks:
             remarks.append("dates" if column.dtype.kind == "M" else "text")
+        remarks += ["held between changes"] if name in table.attrs.get("held", ()) else []
         unit = table.attrs["units"].get(name, "")
         missing = int(column.isna().sum())
         summaries.append(ColumnSummary(name, unit, low, high, missing, tuple(remarks)))

@@ -1,11 +1,12 @@
 """Delimited and space-aligned text files."""
 
+import codecs
 import csv
 import io
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
@@ -14,44 +15,87 @@ import pyarrow as pa
 import pyarrow.csv
 
 from saddlewalk.errors import DataError
+from saddlewalk.io.formats.signatures import refuse_other_text
+from saddlewalk.io.limits import LONGEST_LINE, check_bytes, check_columns
 from saddlewalk.io.raw import RawTable
 from saddlewalk.io.text.body import Batch, as_batch, read_body
 from saddlewalk.io.text.cells import Kind, kind
-from saddlewalk.io.text.layout import COMMENT, SAMPLE_ROWS, Row, find_block, read_header
+from saddlewalk.io.text.header import read_header
+from saddlewalk.io.text.layout import COMMENT, SAMPLE_ROWS, Block, Row, find_block, is_comment
+from saddlewalk.io.vendors.influx import is_influx, joined_tables
 
 BATCH_CHARACTERS = 1 << 22
 SPACES = " "  # as a separator: any run of blanks
-# A log is nearly all digits, which leaves too few letters to tell other code pages apart.
-_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252", "latin_1"]  # in order of preference
+# A log has too few letters to tell more code pages apart: in GBK or Big5, even °C is a character.
+_ENCODINGS = [
+    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
+    *("cp1252", "cp1251", "gb2312"),
+]
 
 
 def read_text(path: Path, decimal: str | None, encoding: str | None) -> RawTable:
-    with path.open(encoding=encoding or _encoding(path), errors="replace") as file:
-        lines = [_visible(line) for line in islice(file, SAMPLE_ROWS)]
-        top = "".join(lines)[:10_000]
-        if not top.strip():
-            raise DataError("it is empty")
-        if 100 * len(re.findall(r"[\x01-\x08\x0e-\x19]", top)) > len(top):
-            raise DataError("it is not text, a workbook, or a .mat, Parquet or .npz file")
+    check_bytes(path.stat().st_size, "text file")
+    try:
+        file = path.open(encoding=encoding or _encoding(path), errors="replace")
+    except LookupError as error:
+        raise DataError(f"there is no encoding {encoding!r}; try utf-8 or cp1252") from error
+    with file:
+        lines = _first_lines(file)
+        refuse_other_text(lines)
         separator = _separator(lines, decimal)
         rows, ends = _rows(lines, separator)
+        check_columns(max(map(len, rows)))
         block = find_block(rows)
         first = ends[block.start - 1] if block.start else 0
-        width = len(block.kinds)
-        above = _resplit(rows[: block.start], lines[:first], separator, width)
+        above = _resplit(rows[: block.start], lines[:first], separator, len(block.kinds))
         header = read_header(above, block)
-        batches = _batches("".join(lines[first:]), file, separator, len(header.names))
+
+        def split(text: str, width: int = len(header.names)) -> Batch:
+            return _split_quickly(text, separator, width) or _split(text, separator, width, block)
+
+        if is_influx(header.names):
+            names, tables = joined_tables(_texts("".join(lines), file), separator, split)
+            if tables:
+                units = dict(zip(header.names, header.units, strict=True))
+                header = replace(header, names=names, units=[units.get(n, "") for n in names])
+                top = (cells[:SAMPLE_ROWS].to_pylist() for cells in tables[0])
+                return read_body(tables, find_block(list(zip(*top, strict=True))), header, decimal)
+        batches = map(split, _texts("".join(lines[first:]), file))
         with ThreadPoolExecutor(1) as pool:
             return read_body(_ahead(batches, pool), block, header, decimal)
 
 
 def _encoding(path: Path) -> str:
+    """The library is shown the text from the first bytes that UTF-8 does not explain."""
     with path.open("rb") as file:
-        head = file.read(1 << 16)
-        head += file.readline(1 << 12) if b"\0" not in head else b""  # Cut no character in two.
-    matches = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=100.0)
-    possible = {name for match in matches for name in match.could_be_from_charset}
-    return next((name for name in _ENCODINGS if name in possible), "utf_8")
+        head = file.read(1 << 20)
+    text = codecs.utf_8_decode(head, "surrogateescape")[0]
+    odd = re.search("[\0\udc80-\udcff]", text)
+    sample = head[max(0, odd.start() - 16) // 4 * 4 :] if odd else b""
+    match = charset_normalizer.from_bytes(
+        sample, steps=1, chunk_size=256, threshold=100.0, cp_isolation=_ENCODINGS
+    ).best()
+    return match.encoding if match else "utf_8"
+
+
+def _line(file: TextIO) -> str:
+    line = file.readline(LONGEST_LINE + 1)
+    if len(line) > LONGEST_LINE:
+        refuse_other_text([_visible(line)])
+        raise DataError(f"a line is longer than the limit of {LONGEST_LINE:,} characters")
+    return line
+
+
+def _first_lines(file: TextIO) -> list[str]:
+    """The lines that the layout is read from; fewer if they are very long."""
+    lines: list[str] = []
+    size = 0
+    while len(lines) < SAMPLE_ROWS and size < BATCH_CHARACTERS + LONGEST_LINE:
+        if not (line := _line(file)):
+            break
+        lines.append(_visible(line))
+        size += len(line)
+    return lines
 
 
 def _visible(text: str) -> str:
@@ -63,7 +107,7 @@ def _visible(text: str) -> str:
 
 def _separator(lines: list[str], decimal: str | None) -> str:
     """The character between the cells of the rows that hold numbers."""
-    lines = [line.strip("\n") for line in lines if not COMMENT.match(line)]
+    lines = [line.strip("\n") for line in lines if not is_comment(re.split("[,;\t|\n]", line))]
     numeric = [line for line in lines if re.search(r"\d", line)]
     dense = [s for s in numeric if len(re.findall(r"\d", s)) >= len(re.findall(r"[^\W\d]", s))]
     sample = (dense if 4 * len(dense) > len(numeric) else numeric)[-40:]
@@ -141,15 +185,16 @@ def _resplit(rows: list[Row], lines: list[str], separator: str, width: int) -> l
     return rows
 
 
-def _batches(text: str, file: TextIO, separator: str, width: int) -> Iterator[Batch]:
-    while text := text + file.read(BATCH_CHARACTERS) + file.readline():
+def _texts(text: str, file: TextIO) -> Iterator[str]:
+    """`text` and the rest of the file, in pieces of whole rows."""
+    while text := text + file.read(BATCH_CHARACTERS) + _line(file):
         for _ in range(10):  # A quoted cell may hold line breaks.
             if '"' not in text or text.count('"') % 2 == 0:
                 break
-            text += file.readline()
+            text += _line(file)
         text = _visible(text)
         if text.strip():
-            yield _split_quickly(text, separator, width) or _split(text, separator, width)
+            yield text
         text = ""
 
 
@@ -190,7 +235,7 @@ def _split_quickly(text: str, separator: str, width: int) -> Batch | None:
     ]
 
 
-def _split(text: str, separator: str, width: int) -> Batch:
+def _split(text: str, separator: str, width: int, block: Block) -> Batch:
     rows, _ = _rows(io.StringIO(text).readlines(), separator)
     if separator == SPACES:
         filled = [row for row in rows if row]
@@ -200,4 +245,4 @@ def _split(text: str, separator: str, width: int) -> Batch:
                     f"the row {' '.join(row)[:60]!r} has {len(row)} of {width} values, and blanks "
                     "do not show which are missing; write NaN there"
                 )
-    return as_batch(rows, width)
+    return as_batch(rows, width, block)

@@ -1,161 +1,127 @@
 """From the columns of any format to the table that users get."""
 
-import re
+from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from saddlewalk.data.clock import read_clock
 from saddlewalk.data.signals import index_clock
-from saddlewalk.data.timenames import time_rank
 from saddlewalk.errors import DataError
 from saddlewalk.io.raw import Column, RawTable
-from saddlewalk.io.settings import settings_dt, stated_dt
+from saddlewalk.io.table import missing
+from saddlewalk.io.table.clocks import row_by_row, side_by_side
+from saddlewalk.io.table.keys import series_of
+from saddlewalk.io.table.labels import as_array, tidy_labels
+from saddlewalk.io.table.merging import Timed, merged
+from saddlewalk.io.table.stacked import unstacked
 from saddlewalk.io.table.stamps import read_stamps
-from saddlewalk.io.table.timeaxis import find_time
-from saddlewalk.words import counted
-
-# What loggers, and instruments that speak SCPI, write for "no value".
-PLACEHOLDERS = (-999.0, -999.25, -9999.0, -99999.0, -999999.0, 9.9e37, -9.9e37, 9.91e37)
+from saddlewalk.io.table.timeaxis import TimeAxis, find_time, stem
+from saddlewalk.io.table.timeparts import join_time_parts
+from saddlewalk.io.vendors.columns import apply_vendor_rules, is_flag
 
 
 def as_table(
     raw: RawTable, day_first: bool | None, time: str | int | None, time_unit: str | None
 ) -> pd.DataFrame:
     notes = raw.notes
-    columns, dt = _without_settings(raw.columns)
-    if not columns or not len(columns[0].values):
+    apply_vendor_rules(raw)
+    if raw.columns:
+        read_stamps(raw.columns, day_first, notes)
+        missing.drop_empty_rows(raw)
+    if not raw.columns or not len(raw.columns[0].values):
         raise DataError("it holds no rows of numbers")
-    read_stamps(columns, day_first, notes)
-    if raw.empty is not None and raw.empty.any():
-        _drop_empty_rows(columns, raw.empty, notes)
-    _name(columns)
-    _mask_bad_values(columns, notes)
-    columns = _widened(columns, notes)
-    axis = find_time(columns, raw.dt or dt, time, time_unit, notes)
-    table = pd.DataFrame({column.name: _array(column) for column in columns}, copy=False)
-    table.index = axis.index
-    seconds, counts = index_clock(table.index)
-    table.attrs = {
-        "units": {column.name: column.unit for column in columns if column.unit},
-        "dt": None if seconds is None or counts else read_clock(seconds).dt,
+    _name(raw.columns)
+    for column in filter(lambda column: column.is_text, raw.columns):
+        tidy_labels(column)
+    join_time_parts(raw.columns, notes)
+    missing.drop_event_rows(raw)
+    columns = raw.columns
+    missing.mask_flagged(columns, notes)
+    axis = find_time(columns, raw.dt, time, time_unit, notes)
+    timed = _separate_signals(columns, axis, time is not None, time_unit, notes)
+    if timed:
+        columns = [column for column, _ in timed]
+        _name([axis.column, *columns] if axis.column else columns)
+    elif time is None:
+        columns = _without_copies_of_the_clock(columns, axis)
+    _take_units_from_columns(columns)
+    missing.note_words(columns, notes)
+    missing.mask_placeholders(columns, notes)
+    table = merged(timed, axis, notes) if timed else _as_they_stand(columns, axis)
+    clock = [axis.column] if axis.column else []
+    table.attrs |= {
+        "units": {column.name: column.unit for column in (*clock, *columns) if column.unit},
+        "dt": _sample_time(table.index),
         "time": axis.column.name if axis.column else None,
-        "notes": notes,
+        "notes": list(dict.fromkeys(notes)),
     }
     return table
 
 
-def _is_text(column: Column) -> bool:
-    return isinstance(column.values, pa.ChunkedArray)
+def _separate_signals(
+    columns: list[Column], axis: TimeAxis, is_chosen: bool, unit: str | None, notes: list[str]
+) -> Timed | None:
+    """The signals with their own times, unless each row is one sample of them all."""
+    if axis.column is None or not axis.is_timed or any(column.is_run for column in columns):
+        return None
+    if any(column.is_clock for column in columns):
+        return side_by_side(columns, axis, unit, notes)
+    timed = None if is_chosen else side_by_side(columns, axis, unit, notes)
+    return timed or unstacked(columns, axis, notes) or row_by_row(columns, axis, notes)
 
 
-def _array(column: Column) -> object:
-    return column.values.to_pandas().array if _is_text(column) else column.values
+def _as_they_stand(columns: list[Column], axis: TimeAxis) -> pd.DataFrame:
+    runs = [column for column in columns if column.is_run]
+    table = pd.DataFrame({c.name: as_array(c) for c in columns if c not in runs}, copy=False)
+    table.index = axis.index
+    if runs:
+        labels = as_array(runs[0]) if len(runs) == 1 else series_of(runs, len(table)) + 1
+        name = runs[0].name if len(runs) == 1 else "run"
+        table.index = pd.MultiIndex.from_arrays([labels, axis.index], names=[name, axis.index.name])
+    return table
 
 
-def _without_settings(columns: list[Column]) -> tuple[list[Column], float | None]:
-    """Drop columns that are padding or hold settings; also returns a sample time among those."""
-    kept, dt = [], None
-    # Tektronix writes its settings down the first columns, beside the data.
-    if len(columns) > 3 and _is_text(columns[0]) and not any(column.name for column in columns):
-        labels = columns[0].values[:100].to_pylist()
-        if "Record Length" in labels:
-            values = [str(value) for value in np.asarray(columns[1].values[:100])]
-            return columns[3:5], settings_dt(list(zip(labels, values, strict=True)))
-    for column in columns:
-        if isinstance(column.values, np.ndarray):
-            is_sparse = len(column.values) > 2 and np.isnan(column.values[1:100]).all()
-            if is_sparse and np.isnan(column.values[1:]).all():
-                stated = stated_dt(column.name, column.values[0], column.unit)
-                dt = dt or stated
-                is_padding = column.name in ("", "Comment", "Start", "Increment", "X_Value")
-                if stated or (is_padding and np.isnan(column.values[0])):
-                    continue
-        kept.append(column)
-    return kept, dt
+def _without_copies_of_the_clock(columns: list[Column], axis: TimeAxis) -> list[Column]:
+    """Where a format gives each signal a clock and all are the same, the first is enough."""
+    return [column for column in columns if not column.is_clock or column is axis.column]
 
 
-def _drop_empty_rows(columns: list[Column], empty: np.ndarray, notes: list[str]) -> None:
-    """Drop rows of bare separators, unless they are all that marks a gap in a clockless table."""
-    has_clock = any(
-        isinstance(column.values, pd.DatetimeIndex) or time_rank(column.name, column.unit) == 2
-        for column in columns
-    )
-    inside = np.maximum.accumulate(~empty) & np.maximum.accumulate(~empty[::-1])[::-1]
-    is_gap = inside & (np.r_[False, empty[:-1]] | np.r_[empty[1:], False]) & (not has_clock)
-    keep = inside if len(columns) == 1 else ~empty | is_gap
-    if dropped := np.count_nonzero(inside & ~keep):
-        notes.append(f"{counted(dropped, 'empty row')} among the data: skipped")
-    for column in columns:
-        column.values = column.values.filter(keep) if _is_text(column) else column.values[keep]
+def run_after_run(index: pd.Index) -> pd.Index:
+    """The clock of a table from `read`, with the rows of each run together."""
+    if index.nlevels == 1:
+        return index
+    return index[np.argsort(index.codes[0], kind="stable")].get_level_values(-1)
 
 
-def _is_flag(column: Column) -> bool:
-    return bool(re.search(r"(?i)(^|[\W_])(quality|qual|status|flag)$", column.name))
+def _sample_time(index: pd.Index) -> float | None:
+    seconds, counts = index_clock(run_after_run(index))
+    return None if seconds is None or counts else read_clock(seconds).dt
 
 
 def _name(columns: list[Column]) -> None:
     """Give every column a name of its own."""
     given = [column.name for column in columns]
+    counts = Counter(given)
     taken: set[str] = set()
     for place, column in enumerate(columns):
         column.is_bare |= not column.name
         name = column.name or f"column{place + 1}"
-        if place and given.count(name) > 1 and _is_flag(column):
+        if place and counts[name] > 1 and is_flag(column):
             name = f"{columns[place - 1].name} {name}"
         column.name, copy = name, 1
-        while column.name in taken or (column.name != given[place] and column.name in given):
+        while column.name in taken or (column.name != given[place] and column.name in counts):
             copy += 1
             column.name = f"{name}_{copy}"
         taken.add(column.name)
 
 
-def _mask_bad_values(columns: list[Column], notes: list[str]) -> None:
-    """Values that the next column flags as bad, and far-off placeholders, become NaN."""
-    for column, after in zip(columns, [*columns[1:], None], strict=True):
-        values = column.values
-        if not isinstance(values, np.ndarray):
-            continue
-        masks = []
-        if after is not None and _is_flag(after) and _is_text(after):
-            bad = pc.match_substring_regex(pc.fill_null(after.values, ""), r"(?i)^(b$|bad)")
-            masks.append((bad.to_numpy(), "flagged bad"))
-        if np.fmin.reduce(values) <= -999 or np.fmax.reduce(values) > 9e37:
-            marked = np.isin(values, PLACEHOLDERS)
-            others = values[~marked & np.isfinite(values)] if marked.any() else values[:0]
-            if len(others):
-                low, high = float(others.min()), float(others.max())  # These overflow quietly.
-                far = (values < low - (high - low)) | (values > high + (high - low))
-                masks.append((marked & far, f"written as {values[marked][0]:g}"))
-        for mask, reason in masks:
-            if count := np.count_nonzero(mask & ~np.isnan(column.values)):
-                column.values = np.where(mask, np.nan, column.values)
-                notes.append(f"{counted(count, 'value')} of {column.name!r} {reason}: missing")
-
-
-def _widened(columns: list[Column], notes: list[str]) -> list[Column]:
-    """A historian's list of (time, tag, value) as one column for each tag."""
-    times = [
-        c
-        for c in columns
-        if isinstance(c.values, pd.DatetimeIndex) or time_rank(c.name, c.unit) > 1
-    ]
-    values = [c for c in columns if c.name.casefold() in ("value", "_value", "wert")]
-    tag = r"(?i)tag.?(name)?|name|channel|signal|sensor|variable|_field"
-    tags = [c for c in columns if _is_text(c) and re.fullmatch(tag, c.name)]
-    if not (times and values and tags) or _is_text(values[0]) or _is_text(times[0]):
-        return columns
-    long = pd.DataFrame({"time": times[0].values, "tag": _array(tags[0]), "v": values[0].values})
-    count = long["tag"].nunique()
-    if count < 2 or count * long["time"].nunique() > 100 * len(long):
-        return columns
-    wide = long.groupby(["time", "tag"], sort=False)["v"].last().unstack().sort_index()
-    notes.append(f"one row for each time and {tags[0].name!r}: turned into a column for each")
-    is_stamp = isinstance(wide.index, pd.DatetimeIndex)
-    clock = wide.index.rename(None) if is_stamp else wide.index.to_numpy()
-    widened = [Column(times[0].name, clock, times[0].unit)]
-    widened += [Column(str(name), wide[name].to_numpy()) for name in wide]
-    _name(widened)
-    return widened
+def _take_units_from_columns(columns: list[Column]) -> None:
+    """Meters repeat a reading's unit in the next cell of every row."""
+    for column, after in pairwise(columns):
+        is_named = after.is_text and stem(after.name).casefold() in ("unit", "units")
+        if column.is_numeric and not column.unit and is_named:
+            units = set(pc.unique(after.values).to_pylist()) - {""}
+            column.unit = units.pop() if len(units) == 1 else ""

@@ -1,4 +1,4 @@
-"""Finding the column that is a table's clock."""
+"""Finding the column that is a table's clock, and the index that it gives."""
 
 import re
 from dataclasses import dataclass
@@ -11,9 +11,12 @@ from saddlewalk.data.columns import find
 from saddlewalk.data.timenames import SECONDS, seconds_per_unit, stated_seconds, time_rank
 from saddlewalk.errors import DataError
 from saddlewalk.io.raw import Column
+from saddlewalk.io.table.timeparts import seconds_of
+from saddlewalk.io.vendors.columns import SERIAL_EPOCHS, serial_dates
 
 SECONDS_INDEX = "time in s"
 COUNTER_INDEX = "sample number"
+HEAD = 100_000  # So many rows are enough to tell how a column behaves.
 _COUNTER = re.compile(
     r"(sample|scan|record|row|frame|step|seq(uence)?|index|idx)s?[ _]?(n[or]\.?|num(ber)?|#|id)?"
     r"|[knix#]|n[or]\.?|unnamed: \d+|x_value"
@@ -29,6 +32,11 @@ class TimeAxis:
 
     index: pd.Index
     column: Column | None = None
+    scale: float = 1.0  # seconds for each of the column's own units
+
+    @property
+    def is_timed(self) -> bool:
+        return self.index.name == SECONDS_INDEX or isinstance(self.index, pd.DatetimeIndex)
 
 
 def find_time(
@@ -45,113 +53,147 @@ def find_time(
     counter = None
     if key is None:
         counter = next((c for c in columns if _is_counter(c)), None)
-        clock = _likeliest(columns, counter)
-        clock = clock or (counter if unit else None)
+        clock = _likeliest(columns, counter) or (counter if unit else None)
     elif str(key).casefold() == "none":
         clock = None
     else:
         clock = columns[find([column.name for column in columns], key)]
     if clock is not None:
-        if not isinstance(clock.values, np.ndarray | pd.DatetimeIndex):
+        if clock.is_text:
             raise DataError(f"the column {clock.name!r} holds text, not times")
-        return TimeAxis(_index(clock, unit, dt, notes), clock)
+        return axis_of(clock, unit, dt or _step_by_stamps(clock, columns), notes)
+    for column in columns if key is None else ():
+        if column.is_text and time_rank(column.name, column.unit) == 2 and column.filled.any():
+            example = column.values[column.filled.argmax()].as_py()
+            notes.append(
+                f"{column.name!r} is no clock, as {example[:40]!r} is no known form of time"
+            )
     samples = np.arange(rows) if counter is None else counter.values
     if dt:
-        return TimeAxis(pd.Index((samples - np.nanmin(samples)) * dt, name=SECONDS_INDEX), counter)
+        index = pd.Index((samples - np.nanmin(samples)) * dt, name=SECONDS_INDEX)
+        return TimeAxis(index, counter, dt)
     if counter is None:
         return TimeAxis(pd.RangeIndex(rows))
     return TimeAxis(pd.Index(samples, name=COUNTER_INDEX), counter)
 
 
-def _steps(column: Column) -> Array:
-    """The first steps of a column, which are enough to tell a clock."""
-    values = column.values[:100_000]
-    if isinstance(values, pd.DatetimeIndex):
-        values = (values - values.min()).to_numpy() / np.timedelta64(1, "s")
-    if not isinstance(values, np.ndarray):
+def steps_of(column: Column, rows: int | None = HEAD) -> Array:
+    if column.is_text:
         return np.empty(0)
+    values = seconds_of(column.times[:rows])
     return np.diff(values[np.isfinite(values)])
 
 
-def _is_counter(column: Column) -> bool:
-    is_named = _COUNTER.fullmatch(column.name.casefold()) or column.is_bare
-    if (
-        not is_named
-        or column.unit.casefold() in SECONDS
-        or not isinstance(column.values, np.ndarray)
-    ):
-        return False
-    steps = _steps(column)
-    return len(steps) > 1 and np.mean(steps == 1) > 0.8 and bool((steps % 1 == 0).all())
+def stem(name: str) -> str:
+    """A name without the number that tells it from its like: time_2, t1."""
+    return re.sub(r"(?<=\D)[ _.]*\d+$", "", name)
 
 
-def _likeliest(columns: list[Column], counter: Column | None) -> Column | None:
-    ranked = []
-    for place, column in enumerate(columns):
-        is_stamp = isinstance(column.values, pd.DatetimeIndex)
-        rank = 2 if is_stamp else time_rank(column.name, column.unit)
-        is_bare = column.is_bare or re.fullmatch(r"[xX]|t\d", column.name)
-        if column is counter or not (rank or (is_bare and len(columns) > 1)):
-            continue
-        steps = _steps(column)
-        forward, back = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-        if not forward + back or 2 * len(steps) < min(len(column.values), 100_000) - 2:
-            continue
-        if rank == 2:
-            shuffled = min(forward, back) > (forward + back) / 4
-            is_clock = not shuffled or is_stamp or _is_even(np.diff(np.sort(np.cumsum(steps))))
-        elif column.name == "t" or column.unit == "s" or "time" in column.name.casefold():
-            is_clock = bool(forward > 0.9 * len(steps))
-        else:
-            is_clock = _is_even(steps)
-        if is_clock:
-            # Of two clocks, the one that ticks in every row; then the one whose unit is sure.
-            is_sure = is_stamp or stated_seconds(column.name, column.unit) is not None
-            ranked.append(
-                ((round((forward + back) / len(steps), 1), rank, is_sure, -place), column)
-            )
-    return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
+def clock_rank(column: Column) -> int:
+    """2 if a column's type or name says that it is a clock, 1 if it may be one, and 0 if not."""
+    if column.is_part or column.is_text:
+        return 0
+    if column.is_dated or column.is_clock:
+        return 2
+    return max(time_rank(column.name, column.unit), int(column.instants is not None))
 
 
-def _is_even(steps: Array) -> bool:
+def is_even(steps: Array) -> bool:
     if len(steps) < 2 or np.mean(steps > 0) < 0.95:
         return False
     return bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.2) > 0.9)
 
 
-def _index(clock: Column, unit: str | None, dt: float | None, notes: list[str]) -> pd.Index:
-    if isinstance(clock.values, pd.DatetimeIndex):
-        return clock.values
-    if unit is None and stated_seconds(clock.name, clock.unit) is None:
-        if (stamps := _serial_dates(clock)) is not None:
+def _is_counter(column: Column) -> bool:
+    is_named = _COUNTER.fullmatch(column.name.casefold()) or column.is_bare
+    if not is_named or column.unit.casefold() in SECONDS or not column.is_numeric:
+        return False
+    steps = steps_of(column)
+    return len(steps) > 1 and np.mean(steps == 1) > 0.8 and bool((steps % 1 == 0).all())
+
+
+def _likeliest(columns: list[Column], counter: Column | None) -> Column | None:
+    """Of the columns that may be clocks, the one that varies, and goes back the least."""
+    if stated := [column for column in columns if column.is_clock]:
+        return max(stated, key=lambda column: column.filled.sum())
+    ticks = {c: _ticks(c, len(columns)) for c in columns if c is not counter}
+    clocks = [column for column, share in ticks.items() if share]
+    if len(clocks) < 2:
+        return clocks[0] if clocks else None
+
+    def merit(column: Column) -> tuple:
+        steps, rank = steps_of(column, None), clock_rank(column)
+        reversals = min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
+        is_fine = 2 * ticks[column] >= max(ticks.values())
+        is_sure = column.is_dated or stated_seconds(column.name, column.unit) is not None
+        return is_fine, rank > 0, -reversals, round(ticks[column], 1), rank, is_sure
+
+    return max(clocks, key=merit)
+
+
+def _ticks(column: Column, width: int) -> float:
+    """The share of rows in which a column advances; 0 if it does not behave as a clock."""
+    rank = clock_rank(column)
+    is_bare = column.is_bare or re.fullmatch(r"[xX]|t\d", column.name)
+    if column.is_part or not (rank or (is_bare and width > 1)):
+        return 0.0
+    steps = steps_of(column)
+    forward, back = int(np.sum(steps > 0)), int(np.sum(steps < 0))
+    if not forward + back:
+        return 0.0
+    if rank == 2:
+        shuffled = min(forward, back) > (forward + back) / 4
+        is_clock = not shuffled or column.is_dated or is_even(np.diff(np.unique(np.cumsum(steps))))
+    elif column.instants is not None:
+        is_clock = 10 * back <= forward
+    elif column.name == "t" or column.unit == "s" or "time" in column.name.casefold():
+        # In a list of tags, each of a few signals has the same time.
+        is_clock = forward > 0.9 * len(steps) or (not back and is_even(steps[steps > 0]))
+    else:
+        is_clock = is_even(steps)
+    rows = min(len(column.values), HEAD)
+    is_filled = 2 * len(steps) >= rows - 2
+    return (forward + back) / (rows - 1) if is_clock and is_filled else 0.0
+
+
+def _step_by_stamps(clock: Column, columns: list[Column]) -> float | None:
+    """The usual step of a clock of numbers in seconds, as coarser date stamps beside it show."""
+    if clock.is_dated or stated_seconds(clock.name, clock.unit):
+        return None
+    own = steps_of(clock)
+    for steps in (steps_of(column) for column in columns if column.is_dated):
+        if len(steps) == len(own) and np.count_nonzero(steps) > 30 and own.min() >= 0 < own.sum():
+            return float(np.median(own[own > 0]) * steps.sum() / own.sum())
+    return None
+
+
+def axis_of(clock: Column, unit: str | None, dt: float | None, notes: list[str]) -> TimeAxis:
+    if clock.is_dated:
+        return TimeAxis(clock.times, clock)
+    if clock.instants is not None:
+        return TimeAxis(pd.Index(clock.instants, name=SECONDS_INDEX), clock)
+    scale = SECONDS[unit.casefold()] if unit else stated_seconds(clock.name, clock.unit)
+    if scale is None:
+        head = np.unique(clock.values[:HEAD][np.isfinite(clock.values[:HEAD])])
+        steps = np.abs(steps_of(clock))
+        step = float(np.median(steps[steps > 0])) if steps.any() else 0.0
+        if step and (stamps := _serial_dates(clock, head[len(head) // 2], step)) is not None:
             clock.values = stamps
             notes.append(f"{clock.name!r} holds dates as serial numbers")
-            return stamps
-        scale = seconds_per_unit(clock.name, clock.unit, clock.values)
-        step = float(np.median(_steps(clock))) if dt else 0.0
-        if dt and step > 0:  # A stated sample time shows the unit, or that the column counts.
+            return TimeAxis(stamps, clock)
+        scale = seconds_per_unit(clock.name, clock.unit, head)
+        if dt and step:  # A stated sample time shows the unit, or that the column counts.
             fits = (s for s in (*SECONDS.values(), dt) if abs(step * s / dt - 1) < 0.05)
             scale = next(fits, scale)
         word = next((word for word, seconds in SECONDS.items() if seconds == scale), "samples")
         notes.append(f"{clock.name!r} has no unit and is taken to be in {word} (see --time-unit)")
-    else:
-        scale = (
-            SECONDS[unit.casefold()]
-            if unit
-            else seconds_per_unit(clock.name, clock.unit, clock.values)
-        )
-    return pd.Index(
-        clock.values if scale == 1 else clock.values * scale, name=SECONDS_INDEX, copy=False
-    )
+    seconds = clock.values if scale == 1 else clock.values * scale
+    return TimeAxis(pd.Index(seconds, name=SECONDS_INDEX, copy=False), clock, scale)
 
 
-def _serial_dates(clock: Column) -> pd.DatetimeIndex | None:
+def _serial_dates(clock: Column, middle: float, step: float) -> pd.DatetimeIndex | None:
     """Days since 1900 (spreadsheets) or year 0 (MATLAB), known by a round step in seconds."""
-    first, step = np.nanmedian(clock.values[:1000]), np.median(_steps(clock)) * 86400
-    if "date" not in clock.name.casefold() and np.abs(step / _SPANS - 1).min() > 0.01:
+    if "date" not in clock.name.casefold() and np.abs(step * 86400 / _SPANS - 1).min() > 0.01:
         return None
-    for year_1970 in (25569, 719529):
-        if 5000 < first - year_1970 < 30000:
-            days = np.where(np.abs(clock.values - first) < 30000, clock.values - year_1970, np.nan)
-            return pd.to_datetime(np.round(days * 86400e3), unit="ms")
-    return None
+    epoch = next((epoch for epoch in SERIAL_EPOCHS if 5000 < middle - epoch < 30000), None)
+    return None if epoch is None else serial_dates(clock.values, epoch)

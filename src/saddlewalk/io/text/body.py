@@ -10,9 +10,11 @@ import pyarrow.compute as pc
 from saddlewalk.arrays import Mask
 from saddlewalk.data.timenames import split_unit
 from saddlewalk.errors import DataError
+from saddlewalk.io.limits import check_cells, check_values
 from saddlewalk.io.raw import Column, RawTable
 from saddlewalk.io.text.cells import MISSING, Kind, kind, tidy
-from saddlewalk.io.text.layout import COMMENT, Block, Header, Row
+from saddlewalk.io.text.header import Header
+from saddlewalk.io.text.layout import COMMENT, Block, Row, is_comment
 from saddlewalk.io.text.numerals import any_numbers, decimal_marks, matching, plain_numbers, settle
 from saddlewalk.words import counted
 
@@ -20,12 +22,13 @@ Batch = list[pa.StringArray]  # one array of cells for each column
 _TOTALS = r"(?i)^((grand )?(totals?|summe?|mean|average|avg|m(in|ax)(imum)?|std ?\w*):?)$"
 
 
-def as_batch(rows: Sequence[Row], width: int) -> Batch:
+def as_batch(rows: Sequence[Row], width: int, block: Block) -> Batch:
     """Rows of any length as columns; short rows are padded."""
     rows = [row for row in rows if len(row) > 1 or (row and (row[0].strip() or width == 1))]
+    check_cells(len(rows), width)
     for row in rows:
-        is_data = len(row) > width and kind(row[0]) != Kind.TEXT and not COMMENT.match(row[0])
-        if is_data and any(kind(cell) == Kind.NUMBER for cell in row[width:]):
+        is_long = len(row) > width and any(kind(cell) == Kind.NUMBER for cell in row[width:])
+        if is_long and not is_comment(row) and (kind(row[0]) != Kind.TEXT or block.fits(row)):
             raise DataError(
                 f"the row that begins {' '.join(row[:4])[:60]!r} has {len(row)} cells, "
                 f"but the table has {counted(width, 'column')}"
@@ -43,32 +46,39 @@ def read_body(
     numeric = {column for column in block.values if block.kinds[column] == Kind.NUMBER}
     marks = [decimal] * width
     parts: list[list] = [[] for _ in range(width)]
-    unreadable: list[list[str]] = [[] for _ in range(width)]
+    words: list[dict[int, np.ndarray]] = [{} for _ in range(width)]  # by the batch's first row
     remarks: list[str] = []
     empty = []
+    rows = 0
     for batch in batches:
         if None in marks:
             marks = decimal_marks(batch)
         batch = _without_remarks(batch, block, header, remarks)
         empty.append(_empty_rows(batch))
-        for column, cells in enumerate(batch):
-            if column in numeric:
-                mark, plain = marks[column], plain_numbers(cells, marks[column])
-                cells = any_numbers(cells, mark, unreadable[column]) if plain is None else plain
-            parts[column].append(cells)
-    table = RawTable([], header.dt, [], np.concatenate(empty))
+        for place, cells in enumerate(batch):
+            numbers = plain_numbers(cells, marks[place]) if place in numeric else cells
+            if numbers is None:
+                numbers, found = any_numbers(cells, marks[place])
+                words[place] |= {} if found is None else {rows: found}
+            parts[place].append(numbers)
+        rows += len(batch[0])
+        check_values(rows * width)
+    if len(remarks) > 2 * rows + 10:
+        raise DataError(f"it is not a table: most lines are text, such as {remarks[0][:40]!r}")
+    table = RawTable([], header.dt, list(header.notes), np.concatenate(empty))
     for place, (name, unit) in enumerate(zip(header.names, header.units, strict=True)):
         join = np.concatenate if place in numeric else pa.chunked_array
-        table.columns.append(Column(name, join(parts[place]), unit))
+        column = Column(name, join(parts[place]), unit, decimal=marks[place])
+        column.is_clock = place in header.clocks
         parts[place] = []
         pa.default_memory_pool().release_unused()
         if place not in numeric:
-            settle(table.columns[-1], marks[place], unreadable[place])
-        if cells := unreadable[place]:
-            table.notes.append(
-                f"{counted(len(cells), 'cell')} of column {name or place + 1!r} held no number "
-                f"(such as {cells[0][:30]!r}): missing"
-            )
+            settle(column)
+        elif words[place]:
+            column.words = np.full(rows, "", dtype=object)
+            for first, found in words[place].items():
+                column.words[first : first + len(found)] = found
+        table.columns.append(column)
     if remarks:
         table.notes.append(
             f"{counted(len(remarks), 'row')} of text among or under the data "
@@ -101,7 +111,9 @@ def _without_remarks(batch: Batch, block: Block, header: Header, remarks: list[s
     labelled = matching(first, "^(#|%|//|!|```)") & ~matching(first, f"^({MISSING})$")
     totals = matching(first, _TOTALS)
     if margin in block.values:
-        labelled |= totals | pc.is_in(first, pa.array(header.labels, pa.string())).to_numpy(False)
+        label = pc.utf8_trim_whitespace(batch[0].take(wordy))
+        repeated = pc.is_in(first, labels := pa.array(header.labels, pa.string()))
+        labelled |= totals | pc.or_(repeated, pc.is_in(label, labels)).to_numpy(False)
     elif totals.any() and wordy[totals][0] >= len(batch[0]) - 5:  # Elsewhere "max" is a value.
         labelled |= totals
     valueless = np.ones_like(labelled)
@@ -111,7 +123,8 @@ def _without_remarks(batch: Batch, block: Block, header: Header, remarks: list[s
     suspect = labelled | valueless
     rows = zip(*(cells.take(wordy[suspect]).to_pylist() for cells in batch), strict=True)
     for row, is_labelled, cells in zip(wordy[suspect], labelled[suspect], rows, strict=True):
-        if is_labelled or _is_prose(cells, block):
+        is_tag = COMMENT.match(cells[0]) and not is_comment(cells)
+        if (is_labelled and not is_tag) or _is_prose(cells, block):
             _check_names(cells, block, header)
             keep[row] = False
             if text := " ".join(cells).strip(" `"):

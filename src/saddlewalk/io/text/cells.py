@@ -21,7 +21,7 @@ class Kind(Enum):
 # These patterns run in Python and in Arrow, so they keep to the syntax that both know.
 MISSING = (
     (
-        r"(?i)[-+]?nan|n\.?/?a\.?|<na>|nat|null|none|nil|missing|[-\x2a?.]+|\u2014|\u2013"
+        r"(?i)[-+]?nan|n\.?/?a\.?|<na>|nat|null|none|nil|missing|unavailable|unknown|[-\x2a?.]+|\u2014|\u2013"
         r"|#(n/?a|nv|[a-z]+(/0)?[!?])|-?1[.,]#(ind|qnan)0*"
     )
     .replace(r"\u2014", "\u2014")
@@ -29,14 +29,15 @@ MISSING = (
 )
 QUANTITY = r"(?P<number>[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?) ?(?P<unit>[^\d\s.,:+-][^\s.,:]{0,7})"
 TIME_OF_DAY = (
-    r"(?P<hour>\d{1,3}):(?P<minute>\d\d?)(?::(?P<second>\d\d?))?(?:[.,:](?P<fraction>\d+))?"
+    r"(?P<hour>\d{1,5}):(?P<minute>\d\d?)(?::(?P<second>\d\d?))?(?:[.,:](?P<fraction>\d+))?"
     r" ?(?P<half>[AaPp]\.?[Mm]\.?)? ?(?:Z|[A-Z]{3,4})?(?P<zone>[-+]\d\d(?::?\d\d)?)?"
 )
+DAYS = r"(?P<days>\d{1,4})(?: ?d(?:ays?)?,? *|\.)"  # before a duration: 1d 02:00:00, 1.02:00:00
 _DATE = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?(\d{4}|\d\d)"
     r"|([A-Za-z]{3,9},? )?(\d\d?[-. /]*[A-Za-z]{3,9}[-., /]*|[A-Za-z]{3,9}[-. ]\d\d?,?[- ])\d{2,4}"
 )
-_STAMP = re.compile(rf"(({_DATE}|\d{{8}})[ T_,:-]+)?{TIME_OF_DAY}|{_DATE}")
+_STAMP = re.compile(rf"(({_DATE}|\d{{8}})[ T_,:-]+|{DAYS}|-)?{TIME_OF_DAY}|{_DATE}")
 _MISSING, _QUANTITY = re.compile(MISSING), re.compile(QUANTITY)
 _NUMBER = {
     mark: re.compile(
@@ -46,6 +47,7 @@ _NUMBER = {
     )
     for mark, other in (".,", ",.")
 }
+_WIDE_BRACKETS = str.maketrans("\uff08\uff09\uff3b\uff3d", "()[]")
 _ATOM = (
     r"[pnu\u03bcmcdhkMG]?(V|A|W|Wh|N|Nm|Pa|J|Hz|g|m|l|L|bar|mol|rad|[Oo]hms?|\u03a9|VA|var)[23]?"
     r"|[CFK%-]|\u00b0 ?[CFK]?|(?i:deg(rees?)?[ _]?[cfk]?|volts?|amp(ere)?s?|watts?|rpm|psi[ag]?"
@@ -56,7 +58,8 @@ _ATOM = (
 
 def tidy(cell: str) -> str:
     """A name without the padding, and the differences of encoding, that no one can see."""
-    return " ".join(unicodedata.normalize("NFC", cell).strip("\0\ufeff\u200b").split())
+    text = unicodedata.normalize("NFC", cell).strip("\0\ufeff\u200b")
+    return " ".join(text.translate(_WIDE_BRACKETS).split())
 
 
 def to_number(cell: str, mark: str) -> float | None:

@@ -60,8 +60,8 @@ def plain_numbers(cells: pa.Array, mark: str | None) -> Array | None:
         return None
 
 
-def any_numbers(cells: pa.Array, mark: str | None, unreadable: list[str]) -> Array:
-    """The numbers of any column. Other cells are NaN, and are added to `unreadable`."""
+def any_numbers(cells: pa.Array, mark: str | None) -> tuple[Array, np.ndarray | None]:
+    """The numbers of any column, and the words that stand in place of some, if there are any."""
     cells = swapped = pc.utf8_trim_whitespace(cells)
     if mark == ",":
         swapped = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
@@ -69,22 +69,29 @@ def any_numbers(cells: pa.Array, mark: str | None, unreadable: list[str]) -> Arr
     numbers = pc.cast(pc.if_else(plain, swapped, "nan"), "f8").to_numpy().copy()
     others = np.flatnonzero(~plain)
     others = others[~matching(cells.take(others), f"^({MISSING}|)$")]
-    for row, cell in zip(others, cells.take(others).to_pylist(), strict=True):
-        point, comma = to_number(cell, "."), to_number(cell, ",")
-        if mark is None and None not in (point, comma) and point != comma:
-            raise DataError(
-                f"{cell!r} could be {comma:g} or {point:g}; "
-                "give the decimal mark with --decimal (decimal=)"
-            )
-        first, second = (comma, point) if mark == "," else (point, comma)
-        if first is None and second is None:
-            unreadable.append(cell)
-        else:
-            numbers[row] = second if first is None else first
-    return numbers
+    spellings = cells.take(others).dictionary_encode()
+    read = [_number(cell, mark) for cell in spellings.dictionary.to_pylist()]
+    numbers[others] = np.array(read, dtype=float)[spellings.indices.to_numpy()]
+    wordy = others[np.isnan(numbers[others])]
+    if not len(wordy):
+        return numbers, None
+    words = np.full(len(cells), "", dtype=object)
+    words[wordy] = cells.take(wordy).to_pylist()
+    return numbers, words
 
 
-def settle(column: Column, mark: str | None, unreadable: list[str]) -> None:
+def _number(cell: str, mark: str | None) -> float | None:
+    point, comma = to_number(cell, "."), to_number(cell, ",")
+    if mark is None and None not in (point, comma) and point != comma:
+        raise DataError(
+            f"{cell!r} could be {comma:g} or {point:g}; "
+            "give the decimal mark with --decimal (decimal=)"
+        )
+    first, second = (comma, point) if mark == "," else (point, comma)
+    return second if first is None else first
+
+
+def settle(column: Column) -> None:
     """Convert a column of text that, seen whole, holds switches, quantities or a few numbers."""
     cells = column.values = pc.ascii_trim_whitespace(column.values)
     sample = spread(cells)
@@ -94,7 +101,9 @@ def settle(column: Column, mark: str | None, unreadable: list[str]) -> None:
     kinds = [kind(cell) for cell in sample]
     if sample and all(cell.lower() in _SWITCH for cell in sample):
         place = pc.index_in(pc.utf8_lower(cells), pa.array(_SWITCH))
-        column.values = pa.array(_SWITCH.values()).take(place).to_numpy()
+        # A third state that the sample passed over makes it a column of labels.
+        if matching(cells.filter(place.is_null()), f"^({MISSING}|)$").all():
+            column.values = pa.array(_SWITCH.values()).take(place).to_numpy()
         return
     if 2 * kinds.count(Kind.QUANTITY) > len(kinds):
         found = pc.struct_field(pc.extract_regex(cells, f"^{QUANTITY}$"), "unit")
@@ -102,4 +111,4 @@ def settle(column: Column, mark: str | None, unreadable: list[str]) -> None:
             cells = pc.replace_substring_regex(cells, f"^{QUANTITY}$", r"\1")
             column.unit, kinds = units[0].as_py(), []
     if 4 * kinds.count(Kind.NUMBER) >= len(kinds):
-        column.values = any_numbers(cells.combine_chunks(), mark, unreadable)
+        column.values, column.words = any_numbers(cells.combine_chunks(), column.decimal)
