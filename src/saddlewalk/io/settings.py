@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from saddlewalk.data.timenames import SECONDS, name_words, split_unit
-from saddlewalk.io.text.cells import to_number
+from saddlewalk.io.cells import to_number
 
 _HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9}
 _PERIOD = re.compile(

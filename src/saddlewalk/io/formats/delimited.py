@@ -15,11 +15,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from saddlewalk.errors import DataError
+from saddlewalk.io.cells import Kind, kind
 from saddlewalk.io.formats.signatures import refuse_other_text
 from saddlewalk.io.limits import LONGEST_LINE, check_bytes, check_columns
 from saddlewalk.io.raw import RawTable
 from saddlewalk.io.text.body import Batch, as_batch, read_body
-from saddlewalk.io.text.cells import Kind, kind
 from saddlewalk.io.text.header import read_header
 from saddlewalk.io.text.layout import COMMENT, SAMPLE_ROWS, Block, Row, find_block, is_comment
 from saddlewalk.io.vendors.influx import is_influx, joined_tables

@@ -12,10 +12,10 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from saddlewalk.arrays import Array, Indices
+from saddlewalk.io.cells import is_unit
 from saddlewalk.io.raw import Column
 from saddlewalk.io.table.missing import counts_rows
 from saddlewalk.io.table.timeaxis import HEAD, clock_rank, is_even
-from saddlewalk.io.text.cells import is_unit
 from saddlewalk.io.text.numerals import spread
 from saddlewalk.io.vendors.columns import is_flag
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from saddlewalk.io.cells import Kind, kind, tidy
 from saddlewalk.io.raw import Column
-from saddlewalk.io.text.cells import Kind, kind, tidy
 
 MOST_LABELS = 32  # Text with more values than this is no mode or state.
 

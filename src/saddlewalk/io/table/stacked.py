@@ -8,6 +8,7 @@ import pandas as pd
 from saddlewalk.arrays import Array
 from saddlewalk.data.columns import listing
 from saddlewalk.data.timenames import split_unit
+from saddlewalk.io.cells import is_unit
 from saddlewalk.io.limits import check_columns
 from saddlewalk.io.raw import Column, as_text
 from saddlewalk.io.table.keys import (
@@ -23,7 +24,6 @@ from saddlewalk.io.table.missing import mask
 from saddlewalk.io.table.stamps import DAY, unwrapped
 from saddlewalk.io.table.timeaxis import TimeAxis
 from saddlewalk.io.table.timeparts import seconds_of
-from saddlewalk.io.text.cells import is_unit
 from saddlewalk.io.text.numerals import settle
 from saddlewalk.io.vendors.columns import flagged_bad, is_flag
 from saddlewalk.words import counted

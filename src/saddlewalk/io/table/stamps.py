@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from saddlewalk.arrays import Array
 from saddlewalk.errors import DataError
+from saddlewalk.io.cells import DAYS, TIME_OF_DAY, Kind, kind
 from saddlewalk.io.raw import Column
-from saddlewalk.io.text.cells import DAYS, TIME_OF_DAY, Kind, kind
 from saddlewalk.io.text.numerals import matching, spread
 from saddlewalk.words import counted
 

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from saddlewalk.arrays import Mask
 from saddlewalk.data.timenames import split_unit
 from saddlewalk.errors import DataError
+from saddlewalk.io.cells import MISSING, Kind, kind, tidy
 from saddlewalk.io.limits import check_cells, check_values
 from saddlewalk.io.raw import Column, RawTable
-from saddlewalk.io.text.cells import MISSING, Kind, kind, tidy
 from saddlewalk.io.text.header import Header
 from saddlewalk.io.text.layout import COMMENT, Block, Row, is_comment
 from saddlewalk.io.text.numerals import any_numbers, decimal_marks, matching, plain_numbers, settle

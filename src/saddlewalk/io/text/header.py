@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from saddlewalk.data.timenames import split_unit, time_rank
+from saddlewalk.io.cells import Kind, is_unit, kind, tidy
 from saddlewalk.io.settings import settings_dt
-from saddlewalk.io.text.cells import Kind, is_unit, kind, tidy
 from saddlewalk.io.text.layout import Block, Row
 from saddlewalk.io.vendors.headers import labelled_channels, labelled_units, plain_titles
 from saddlewalk.words import counted

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from saddlewalk.errors import DataError
-from saddlewalk.io.text.cells import Kind, kind
+from saddlewalk.io.cells import Kind, kind
 
 Row = Sequence[str]
 SAMPLE_ROWS = 600  # The layout is read from this many rows at the top.

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from saddlewalk.arrays import Array, Mask
 from saddlewalk.errors import DataError
+from saddlewalk.io.cells import MISSING, QUANTITY, Kind, decimal_votes, kind, to_number
 from saddlewalk.io.raw import Column
-from saddlewalk.io.text.cells import MISSING, QUANTITY, Kind, decimal_votes, kind, to_number
 
 _PLAIN = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 _SWITCH = {"true": 1.0, "on": 1.0, "yes": 1.0, "false": 0.0, "off": 0.0, "no": 0.0}
