@@ -1,6 +1,6 @@
 """Score `sw.minimize` on problems whose minima and saddles are known, and race it against SciPy.
 
-    python benchmarks/minimize.py score PROBLEMS.json [--distort]
+    python benchmarks/minimize.py score PROBLEMS.json [--distort | --tiny]
     python benchmarks/minimize.py race PROBLEMS.json
 
 Without a file, the problems are those of `landscapes.py`. A file is a list of objects with `name`,
@@ -31,10 +31,10 @@ NAMES = {name: getattr(np, name) for name in ("sin", "cos", "exp", "sqrt", "log"
 class Case:
     """A problem, optionally in shifted and unevenly scaled variables and with f scaled."""
 
-    def __init__(self, spec, distortion=None):
+    def __init__(self, spec, distortion=None, tiny=False):
         self.spec = spec
         self.lower, self.upper = np.array(spec["bounds"], float).T
-        self.scale, self.shift, self.factor = 1.0, 0.0, 1.0
+        self.scale, self.shift, self.factor = 1e-9 if tiny else 1.0, 0.0, 1.0
         if distortion is not None:
             rng, size = np.random.default_rng(distortion), len(self.lower)
             self.scale = 10.0 ** rng.permutation([-3, 3, *rng.uniform(-3, 3, size)][:size])
@@ -48,6 +48,16 @@ class Case:
             for kind, key in (("eq", "equalities"), ("ineq", "inequalities"))
             for text in spec[key]
         ]
+
+    def without_box(self, seed):
+        """A start in the box, in place of the box. Where the box cuts off other feasible points,
+        which is in the problems with inequalities, it stays as one more inequality function."""
+        lower, upper = self.bounds.T
+        inside = [{"type": "ineq", "fun": lambda y: np.r_[y - lower, upper - y]}]
+        return {
+            "x0": np.random.default_rng(seed).uniform(lower, upper),
+            "constraints": self.constraints + (inside if self.spec["inequalities"] else []),
+        }
 
     def objective(self, y):
         return self.factor * self._objective(y)
@@ -84,20 +94,16 @@ def tally(case, reported, true, excused=()):
     return sum(i < len(true) for i in found), wrong
 
 
-def score(specs, seeds, distort, method):
+def score(specs, seeds, distort, tiny, method):
     print("| problem | minima | false | saddles | false | components | calls | seconds |")
     print("|---|---|---|---|---|---|---|---|")
     for spec in specs:
         rows = []
         for seed in range(seeds):
-            case, began = Case(spec, seed if distort else None), time.perf_counter()
-            result = sw.minimize(
-                case.objective,
-                bounds=case.bounds,
-                constraints=case.constraints,
-                seed=seed,
-                method=method,
-            )
+            case, began = Case(spec, seed if distort else None, tiny), time.perf_counter()
+            given = {"bounds": case.bounds, "constraints": case.constraints}
+            given = case.without_box(seed) if tiny else given
+            result = sw.minimize(case.objective, **given, seed=seed, method=method)
             seconds = time.perf_counter() - began
             minima = tally(case, result.minima, spec["minima"], spec.get("isolated_points", ()))
             saddles = tally(case, result.saddles, spec["saddles"])
@@ -211,6 +217,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--only", default="", help="problems whose name contains this")
     parser.add_argument("--distort", action="store_true", help="shift and scale x and f")
+    parser.add_argument("--tiny", action="store_true", help="x scaled by 1e-9, and no bounds")
     parser.add_argument("--method")
     parser.add_argument(
         "--against", nargs="*", choices=list(SOLVERS)[1:], default=list(SOLVERS)[1:]
@@ -219,7 +226,7 @@ def main():
     specs = json.loads(args.problems.read_text()) if args.problems else own_problems()
     specs = [spec for spec in specs if args.only in spec["name"]]
     if args.task == "score":
-        score(specs, args.seeds, args.distort, args.method)
+        score(specs, args.seeds, args.distort, args.tiny, args.method)
     else:
         race(specs, args.seeds, ["saddlewalk", *args.against])
 

@@ -7,7 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.optimize import BFGS, Bounds, LinearConstraint, NonlinearConstraint, rosen, rosen_der
+from scipy.optimize import (
+    BFGS,
+    Bounds,
+    LinearConstraint,
+    NonlinearConstraint,
+    rosen,
+    rosen_der,
+    rosen_hess_prod,
+)
 from scipy.sparse import csr_array
 
 import saddlewalk as sw
@@ -180,6 +188,9 @@ FORMS = {
     "args": {"fun": lambda x, power: ((x**power - 1) ** 2).sum(keepdims=True), "args": 2},
     "pair": {"fun": lambda x: (wells(x), wells_gradient(x)), "jac": True},
     "hess": {"jac": wells_gradient, "hess": lambda x: csr_array(np.diag(12 * x**2 - 4))},
+    "hessp": {"jac": wells_gradient, "hessp": lambda x, p: (12 * x**2 - 4) * p},
+    "arrays as bounds": {"bounds": [(np.array([-2.0]), 2.3), (-2, np.array([2.3]))]},
+    "no tolerance": {"tol": 0},
     "open": {"x0": [0, 0], "bounds": [(None, None), (-2, None)]},
     "jax": {"jac": "jax", "constraints": {"type": "ineq", "fun": lambda x: 1 - x.sum()}},
 }
@@ -262,6 +273,57 @@ def test_callbacks_see_progress_and_can_stop():
     assert result.nit == len(seen) == 5 and list(seen[-1]) == list(result.x)
 
 
+def test_a_callback_may_take_the_state_as_its_second_argument():
+    seen = []
+    result = sw.minimize(
+        wells,
+        bounds=SQUARE,
+        callback=lambda x, state: seen.append(state.fun - wells(x)) or state.nit > 2,
+    )
+    assert seen == [0, 0, 0] and "callback" in result.message
+
+
+def test_arguments_come_in_scipys_order_and_hessp_replaces_differences():
+    def scaled(function):
+        return lambda *given: given[-1] * function(*given[:-1])
+
+    fun, jac, hessp = map(scaled, (rosen, rosen_der, rosen_hess_prod))
+    result = sw.minimize(fun, [0, 0], (3,), None, jac, None, hessp, SQUARE, (), 0, None, QUICK)
+    assert result.x == pytest.approx([1, 1], abs=1e-13) and result.nhev > 0
+
+
+def test_a_tolerance_is_met_without_derivatives():
+    result = sw.minimize(rosen, [0, 0], tol=1e-10, options={"patience": 2})
+    assert result.x == pytest.approx([1, 1], abs=1e-9)
+
+
+def hock_schittkowski_71(**limits):
+    rows = [NonlinearConstraint(np.prod, 25, np.inf), NonlinearConstraint(lambda x: x @ x, 40, 40)]
+    limits = {"x0": [1, 5, 5, 1], "bounds": [(1, 5)] * 4, "constraints": rows} | limits
+    return sw.minimize(lambda x: x[0] * x[3] * x[:3].sum() + x[2], **limits)
+
+
+def test_a_short_search_counts_its_components_in_full():
+    result = hock_schittkowski_71(maxfev=600)
+    assert result.fun == pytest.approx(17.0140173) and len(result.minima) > 1
+    assert result.n_components == 1
+
+
+def test_components_that_there_was_no_time_to_count_are_not_given(monkeypatch):
+    pressed = []
+
+    def interrupt(intermediate_result):
+        if len(intermediate_result.minima) > 1 and not pressed:
+            pressed.append(True)
+            assert intermediate_result.n_components is None
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr("saddlewalk.optimize.frontend.minimize.GRACE", 0)
+    result = hock_schittkowski_71(callback=interrupt)
+    assert result.n_components is None and "no time to count" in result.message
+    assert {minimum.component for minimum in result.minima} == {None}
+
+
 def test_workers_and_executors_change_nothing():
     def outcome(fun, **how):
         result = sw.minimize(fun, bounds=SQUARE, maxfev=900, **how)
@@ -312,6 +374,13 @@ def test_many_variables():
         ({"method": "BFGS"}, "default, trajectory, multistart"),
         ({"options": {"patiense": 3}}, "the options are patience"),
         ({"maxfev": 0}, "maxfev must be a positive"),
+        ({"x0": ["a", 1]}, "finite numbers"),
+        ({"bounds": [(np.zeros(2), 1)] * 2}, "pair a variable"),
+        ({"tol": -1}, "tol must be a positive"),
+        ({"hessp": 3}, "hessp must be"),
+        ({"callback": 3}, "callback must be"),
+        ({"seed": -1}, "seed must be"),
+        ({"jac": np.zeros(2)}, "jac must be"),
         ({"jac": "torch"}, "jac must be"),
         ({"jac": True}, "a value and a gradient"),
         ({"jac": lambda x: [1, 2, 3]}, "jac returned shape"),

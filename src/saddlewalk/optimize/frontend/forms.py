@@ -23,8 +23,9 @@ class Objective:
 
     fun: Function
     jac: Function | None = None
-    hess: Function | None = None
+    hess: Callable[..., Any] | None = None
     paired: bool = False  # fun returns the value and the gradient
+    by_products: bool = False  # hess(x, p) is the Hessian times p
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Block:
     linear: bool = False
 
 
-def read_objective(fun: Any, args: Any, jac: Any, hess: Any) -> Objective:
+def read_objective(fun: Any, args: Any, jac: Any, hess: Any, hessp: Any = None) -> Objective:
     if not callable(fun):
         raise SaddlewalkError(f"fun must be a function, not {type(fun).__name__}")
     fun = _bind(fun, args)
@@ -48,16 +49,23 @@ def read_objective(fun: Any, args: Any, jac: Any, hess: Any) -> Objective:
         hess = _bind(hess, args)
     else:
         raise SaddlewalkError(f"hess must be a function or None, not {hess!r}")
+    if hessp is not None and not callable(hessp):
+        raise SaddlewalkError(f"hessp must be a function or None, not {hessp!r}")
+    if by_products := hess is None and hessp is not None:  # SciPy too prefers hess
+        hess = partial(_product, hessp, args if isinstance(args, tuple) else (args,))
     if isinstance(jac, str) and jac == "jax":
-        return Objective(Jax(fun, 0), Jax(fun, 1), hess or Jax(fun, 2))
-    if jac is True:
-        return Objective(fun, None, hess, paired=True)
-    return Objective(fun, _read_jac(jac, args), hess)
+        return Objective(Jax(fun, 0), Jax(fun, 1), hess or Jax(fun, 2), False, by_products)
+    return Objective(
+        fun, None if jac is True else _read_jac(jac, args), hess, jac is True, by_products
+    )
 
 
 def read_space(x0: Any, bounds: Any) -> tuple[Array | None, Array, Array]:
     """The start, if there is one, moved within the bounds; and the lower and upper bounds."""
-    start = None if x0 is None else np.atleast_1d(np.asarray(x0, float))
+    try:
+        start = None if x0 is None else np.atleast_1d(np.asarray(x0, float))
+    except (TypeError, ValueError):
+        start = np.array([np.nan])
     if start is not None and (start.ndim != 1 or not start.size or not np.isfinite(start).all()):
         raise SaddlewalkError("x0 must be a one-dimensional array of finite numbers")
     lower, upper = _read_bounds(bounds)
@@ -135,13 +143,18 @@ def _read_bounds(bounds: Any) -> tuple[Array, Array]:
         return lower.astype(float), upper.astype(float)
     try:
         pairs = [
-            (-np.inf if low is None else low, np.inf if high is None else high)
+            (_limit(low, -np.inf), _limit(high, np.inf))
             for low, high in ([] if bounds is None else bounds)
         ]
         lower, upper = np.array(pairs or [(-np.inf, np.inf)], float).reshape(-1, 2).T
     except (TypeError, ValueError):
         raise SaddlewalkError("bounds must be Bounds or a (min, max) pair a variable") from None
     return lower, upper
+
+
+def _limit(given: Any, absent: float) -> float:
+    number = np.asarray(given).item()
+    return absent if number is None else float(number)
 
 
 def _read_constraint(constraint: Any, variables: int) -> Block:
@@ -175,7 +188,7 @@ def _read_jac(jac: Any, args: Any) -> Function | None:
 
 
 def _is_estimate(derivative: Any) -> bool:
-    return derivative is None or derivative is False or derivative in DIFFERENCES
+    return derivative is None or derivative is False or str(derivative) in DIFFERENCES
 
 
 def _bind(function: Callable[..., Any], args: Any) -> Function:
@@ -185,6 +198,10 @@ def _bind(function: Callable[..., Any], args: Any) -> Function:
 
 def _with_args(function: Callable[..., Any], args: tuple[Any, ...], x: Array) -> Any:
     return function(x, *args)
+
+
+def _product(hessp: Callable[..., Any], args: tuple[Any, ...], x: Array, p: Array) -> Array:
+    return np.ravel(hessp(x, p, *args))
 
 
 def _constant(matrix: Array, _: Array) -> Array:

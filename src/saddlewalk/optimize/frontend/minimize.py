@@ -5,19 +5,23 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, fields
+from functools import partial
 from numbers import Real
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 from scipy.optimize import OptimizeResult
 
 from saddlewalk.arrays import Array
-from saddlewalk.errors import SaddlewalkError
-from saddlewalk.optimize.frontend.forms import read_constraints, read_objective, read_space
+from saddlewalk.errors import SaddlewalkError, whole_number
+from saddlewalk.optimize.frontend.forms import Block, read_constraints, read_objective, read_space
 from saddlewalk.optimize.frontend.result import summarise
-from saddlewalk.optimize.frontend.scaled import ScaledProblem, Space
+from saddlewalk.optimize.frontend.scaled import ScaledProblem
+from saddlewalk.optimize.frontend.space import Space
+from saddlewalk.optimize.frontend.stages import Stages
 from saddlewalk.optimize.local.descent import DescentOptions
-from saddlewalk.optimize.search.driver import Plan, Search, search
+from saddlewalk.optimize.search.driver import Plan, Search
 from saddlewalk.optimize.search.moves import (
     Escape,
     Move,
@@ -26,6 +30,7 @@ from saddlewalk.optimize.search.moves import (
     SpreadStart,
     choose_moves,
     hop,
+    require_method,
 )
 from saddlewalk.parallel.runner import Runner
 from saddlewalk.parallel.stop import Stop
@@ -50,26 +55,27 @@ def minimize(
     fun: Callable[..., Any],
     x0: Any = None,
     args: Any = (),
-    *,
+    method: str | None = None,
     jac: Any = None,
     hess: Any = None,
+    hessp: Any = None,
     bounds: Any = None,
     constraints: Any = (),
-    method: str | None = None,
     tol: float | None = None,
+    callback: Callable[..., Any] | None = None,
     options: Mapping[str, Any] | None = None,
+    *,
     seed: int = 0,
     maxfev: int | None = None,
     time_limit: float | None = None,
-    callback: Callable[..., Any] | None = None,
     workers: int = 1,
     executor: Executor | None = None,
 ) -> OptimizeResult:
     """Find the local minima of a smooth function, the saddles between them, and the best of them.
 
-    `fun`, `x0`, `args`, `jac`, `hess`, `bounds`, `constraints` and `callback` take the forms that
-    `scipy.optimize.minimize` takes. `x0` may be left out when every bound is finite, and
-    `jac="jax"` differentiates the objective and the constraints with JAX.
+    The arguments up to `options` are those of `scipy.optimize.minimize`, in its order and forms.
+    `x0` may be left out when every bound is finite, and `jac="jax"` differentiates the objective
+    and the constraints with JAX.
 
     `method` is "default", which mixes moves by what they bring, "trajectory" or "multistart".
     The search ends when new finds dry up, after `maxfev` calls of `fun`, after `time_limit`
@@ -80,14 +86,20 @@ def minimize(
     and `n_components`. No search can prove that these lists are complete.
     """
     settings = _read_options(options, maxfev=maxfev, tol=tol)
+    require_method(method)
+    seed = whole_number(seed, "seed")
+    if callback is not None and not callable(callback):
+        raise SaddlewalkError(f"callback must be a function, not {callback!r}")
     start, lower, upper = read_space(x0, bounds)
+    size = int(np.count_nonzero(lower < upper))
     space = Space.of(start, lower, upper)
     centre = space.to_user(0.5 * (space.window.lower + space.window.upper))
-    objective = read_objective(fun, args, jac, hess)
+    objective = read_objective(fun, args, jac, hess, hessp)
     blocks = read_constraints(constraints, centre if start is None else start, jac == "jax")
     # Without maxfev a derivative costs what its differences would, so that the search still ends.
-    problem = ScaledProblem(objective, blocks, space, 0 if settings.maxfev else len(space.scale))
-    plan = _plan(problem, start, method, settings, tol, seed)
+    problem = ScaledProblem(
+        objective, blocks, space, 0 if settings.maxfev else size, tol is not None
+    )
 
     def after_round(state: Search) -> bool:
         if settings.disp:
@@ -95,13 +107,14 @@ def minimize(
             print(
                 f"{state.calls['fun']} calls, {len(state.landscape.minima)} minima, best {best:g}"
             )
-        stop = callback is not None and _tell(callback, summarise(state, problem, None))
+        stop = callback is not None and _tell(callback, summarise(state, None))
         return stop or state.attempts >= (settings.maxiter or np.inf)
 
     with Runner(workers, time_limit, executor) as runner:
-        state = search(problem, plan, runner, after_round)
+        plan = partial(_plan, blocks, start, method, settings, tol, seed)
+        state = Stages(problem, start, plan, runner, after_round, bool(settings.maxfev)).run()
         stop = Stop(time.time() + GRACE) if runner.stop() else runner.stop
-        return summarise(state, problem, stop)
+        return summarise(state, stop)
 
 
 def _read_options(
@@ -112,7 +125,7 @@ def _read_options(
     for name in given:
         if name not in names:
             raise SaddlewalkError(f"unknown option {name!r}; the options are {', '.join(names)}")
-    for name, value in (given | {"tol": tol}).items():
+    for name, value in (given | {"tol": tol or None}).items():
         if (
             name != "disp"
             and value is not None
@@ -123,23 +136,25 @@ def _read_options(
 
 
 def _plan(
-    problem: ScaledProblem,
+    blocks: list[Block],
     start: Array | None,
     method: str | None,
     options: Options,
     tol: float | None,
     seed: int,
+    space: Space,
 ) -> Plan:
-    space, size = problem.space, len(problem.space.scale)
+    size = len(space.scale)
     others: list[Move] = [Perturb(hop, prior_credit=0.2, best_chance=0.3)]
-    if not all(block.linear for block in problem.blocks):
+    if not all(block.linear for block in blocks):
         others.append(Escape())
+    if space.outskirts:
+        others.append(SpreadStart(space.outskirts, "far start", prior_credit=0.2))
     walk = SaddleWalk(0.02, spread=options.spread, epsilon=options.epsilon, neighbours=True)
-    fresh = SpreadStart(space.window.lower, space.window.upper)
+    fresh = SpreadStart(space.window)
     moves, mix = choose_moves(method, fresh, walk, others, options.q)
-    precision = (
-        min(1e3 * tol, 1e-5) if tol else 1e-5
-    )  # the final polish goes a thousand times finer
+    # The final polish goes a thousand times finer; tol=0 leaves the end to rounding.
+    precision = 1e-5 if tol is None else min(1e3 * tol, 1e-5)
     return Plan(
         moves if size else [],
         mix,
@@ -156,15 +171,21 @@ def _plan(
 
 
 def _tell(callback: Callable[..., Any], progress: OptimizeResult) -> bool:
-    """Call back in either of SciPy's ways. Gives whether the callback asks to stop."""
+    """Call back in any of SciPy's ways. Gives whether the callback asks to stop."""
     if not progress.minima and not np.isfinite(progress.fun):
         return False
     try:
-        whole = set(inspect.signature(callback).parameters) == {"intermediate_result"}
+        parameters = inspect.signature(callback).parameters
     except ValueError:  # some built-in functions have no signature
-        whole = False
+        parameters = MappingProxyType({})
+    required = [
+        p for p in parameters.values() if p.default is p.empty and p.kind < p.VAR_POSITIONAL
+    ]
     try:
-        answer = callback(intermediate_result=progress) if whole else callback(progress.x)
+        if set(parameters) == {"intermediate_result"}:
+            answer = callback(intermediate_result=progress)
+        else:
+            answer = callback(progress.x, progress) if len(required) == 2 else callback(progress.x)
     except StopIteration:
         return True
     return isinstance(answer, bool | np.bool_) and bool(answer)

@@ -1,8 +1,9 @@
 """A search's landscape in the user's variables, as SciPy's result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from scipy.optimize import OptimizeResult
@@ -10,9 +11,10 @@ from scipy.optimize import OptimizeResult
 from saddlewalk.arrays import Array
 from saddlewalk.optimize.frontend.scaled import ScaledProblem
 from saddlewalk.optimize.local.descent import Termination
-from saddlewalk.optimize.local.feasibility import excess
+from saddlewalk.optimize.local.feasibility import approach, excess
+from saddlewalk.optimize.problem.region import Region
 from saddlewalk.optimize.problem.work import Halt, Meter
-from saddlewalk.optimize.search.components import label_components
+from saddlewalk.optimize.search.components import MAX_WAYPOINTS, label_components
 from saddlewalk.optimize.search.driver import Outcome, Search
 from saddlewalk.optimize.search.landscape import Minimum
 from saddlewalk.words import counted
@@ -24,8 +26,10 @@ class LocalMinimum:
 
     x: Array
     fun: float
-    component: int  # which connected piece of the feasible set it lies in
-    verified: bool  # by second derivatives; false if the budget ended first, or at a kink
+    component: int | None  # the connected piece of the feasible set; None if not worked out
+    verified: (
+        bool  # by derivatives and values; false if the budget ended first, or in noise or at a kink
+    )
     isolated: bool  # false if it stands for a continuum of minima
     move: str  # the move that found it
 
@@ -39,10 +43,10 @@ class SaddlePoint:
     ends: tuple[int, int]
 
 
-def summarise(
-    state: Search, problem: ScaledProblem, stop: Callable[[], bool] | None
-) -> OptimizeResult:
+def summarise(state: Search, stop: Callable[[], bool] | None) -> OptimizeResult:
     """The result so far. Components are told apart only at the end, which `stop` marks."""
+    problem = state.problem
+    assert isinstance(problem, ScaledProblem)
     best, to_user, meter = (
         state.landscape.best(),
         problem.space.to_user,
@@ -54,11 +58,15 @@ def summarise(
         return minimum.verified or (minimum.termination is Termination.CONVERGED and unrefuted)
 
     minima, saddles = state.landscape.listing(counts)
-    labels = [0] * len(minima)
     region = problem.metered(meter).region
-    if stop and region and not all(block.linear for block in problem.blocks):
-        waypoints = [saddle.x for saddle in saddles] + state.landscape.starts
-        labels = label_components(region, [minimum.x for minimum in minima], waypoints)
+    labels: Sequence[int | None] = [0] * len(minima)
+    if region and len(minima) > 1 and not all(block.linear for block in problem.blocks):
+        labels = [None] * len(minima)
+        with suppress(Halt), np.errstate(all="ignore"):
+            if stop:
+                known = [saddle.x for saddle in saddles] + state.landscape.starts
+                waypoints = chain(known, _feasible_draws(region, problem.space.window))
+                labels = label_components(region, [minimum.x for minimum in minima], waypoints)
     result = _best_point(state, problem) if stop or best else OptimizeResult(fun=np.nan)
     if stop and best and region and region.constraints:
         meter.stopped = bool
@@ -70,7 +78,7 @@ def summarise(
             for m, label in zip(minima, labels, strict=True)
         ],
         saddles=[SaddlePoint(to_user(s.x), s.value, s.ends) for s in saddles],
-        n_components=max(labels, default=-1 if best is None else 0) + 1,
+        n_components=None if None in labels else max(len(set(labels)), int(best is not None)),
         nit=state.attempts,
         nfev=calls["fun"],
         njev=calls["jac"],
@@ -81,6 +89,15 @@ def summarise(
         result.status, result.message = _verdict(state, result)
         result.success = result.status == 0
     return result
+
+
+def _feasible_draws(region: Region, window: Region) -> Iterator[Array]:
+    """Waypoints for a search that was too short to leave enough of its own."""
+    rng = np.random.default_rng(0)
+    for _ in range(MAX_WAYPOINTS):
+        u, feasible = approach(region, rng.uniform(window.lower, window.upper), bool)
+        if feasible:
+            yield u
 
 
 def _best_point(state: Search, problem: ScaledProblem) -> OptimizeResult:
@@ -111,4 +128,15 @@ def _verdict(state: Search, result: OptimizeResult) -> tuple[int, str]:
         return 4, "The objective was still falling at the best point; it may have no lower bound."
     minima = counted(len(result.minima), "minimum", "minima")
     saddles = counted(len(result.saddles), "saddle")
-    return 0, f"Found {minima} and {saddles}; {why}. There may be others."
+    notes = [f"Found {minima} and {saddles}; {why}. There may be others."]
+    if best.rough:
+        notes.append(
+            "The objective has noise or a kink at the best point, so that is not verified."
+        )
+    elif any(minimum.rough for minimum in state.landscape.minima.values()):
+        notes.append("Points where the objective has noise or a kink are left out.")
+    if result.n_components is None:
+        notes.append("There was no time to count the components.")
+    elif result.n_components > 1 and state.outcome is not Outcome.DRIED_UP:
+        notes.append("The count of components is provisional, as the search was cut short.")
+    return 0, " ".join(notes)

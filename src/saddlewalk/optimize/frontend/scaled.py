@@ -11,6 +11,7 @@ from saddlewalk.arrays import Array, Mask
 from saddlewalk.errors import SaddlewalkError
 from saddlewalk.optimize.frontend.bfgs import Bfgs
 from saddlewalk.optimize.frontend.forms import Block, Function, Objective, dense
+from saddlewalk.optimize.frontend.space import Space
 from saddlewalk.optimize.problem import differences
 from saddlewalk.optimize.problem.curvature import Dense
 from saddlewalk.optimize.problem.differences import EPSILON, jacobian_by_differences
@@ -20,52 +21,6 @@ from saddlewalk.optimize.problem.work import Halt, Meter
 
 SAME = 1e-4  # points this close, against the local length, are one
 COARSE = 100  # beyond this, steps are so long that a parabola's slope is not enough
-
-
-@dataclass(frozen=True)
-class Space:
-    """x = scale * u for the variables that are free. Scales are powers of two, so this is exact."""
-
-    free: Mask
-    template: Array  # holds the fixed variables
-    scale: Array
-    box: Region  # the bounds on u
-    window: Region  # where fresh starts are drawn: the box, or about x0 where that is no guide
-
-    @classmethod
-    def of(cls, x0: Array | None, lower: Array, upper: Array) -> "Space":
-        free = lower < upper
-        low, high = lower[free], upper[free]
-        if x0 is not None:
-            span = 4 * np.maximum(np.abs(x0[free]), 1.0)
-            vast = high - low > 1e6 * span
-            low = np.where(vast, np.maximum(low, x0[free] - span), low)
-            high = np.where(vast, np.minimum(high, x0[free] + span), high)
-        scale = 2.0 ** np.round(np.log2(high - low))
-        box = Region(lower[free] / scale, upper[free] / scale)
-        return cls(free, np.array(lower), scale, box, Region(low / scale, high / scale))
-
-    def to_user(self, u: Array) -> Array:
-        if len(u) == len(self.free):
-            return u * self.scale
-        x = self.template.copy()
-        x[self.free] = u * self.scale
-        return x
-
-    def from_user(self, x: Array) -> Array:
-        return x[self.free] / self.scale
-
-    def length(self, u: Array) -> Array:
-        """The box's width; but in a generous box, features are taken to be the size of x itself."""
-        return np.minimum(10 * np.maximum(np.abs(u), 1 / self.scale), 1.0)
-
-    def steps(self, u: Array, power: float) -> Array:
-        """Steps for differences: a power of the relative rounding error, times the length."""
-        return self.length(u) * (EPSILON * self.coarseness(u)) ** power
-
-    def coarseness(self, u: Array) -> Array:
-        """By what factor rounding grows where a variable lies many widths away from zero."""
-        return np.maximum(np.abs(u) / self.length(u), 1.0)
 
 
 @dataclass
@@ -157,6 +112,7 @@ class ScaledProblem(Problem):
     blocks: list[Block]
     space: Space
     derivative_cost: float = 0.0  # the work in a call of `jac`; a call of `fun` is one unit
+    precise: bool = False  # slopes by differences are worth twice the calls
     meter: Meter = field(default_factory=Meter)
 
     def __post_init__(self) -> None:
@@ -225,6 +181,7 @@ class ScaledProblem(Problem):
                 length=length,
                 eigenvalue_error=eigenvalue_error,
                 value_error=noise,
+                resolution=10 * self.space.steps(u, 0.28),
             ),
         )
         return self._exact[1]
@@ -246,14 +203,19 @@ class ScaledProblem(Problem):
             fit = partial(differences.axis_fits, self._evaluate, u, value, box=space.box)
             fits = fit(space.steps(u, 0.28))
             gradient = differences.slopes(*fits)
-            if space.coarseness(u).max() > COARSE:
+            if self.precise or space.coarseness(u).max() > COARSE:
                 gradient = differences.extrapolated_slopes(fits, fit(space.steps(u, 0.28) / 2))
             if not objective.hess:
                 hessian = differences.hessian_from_values(self._evaluate, u, value, *fits)
                 rounding = 10 * EPSILON * abs(value) / np.abs(fits[0]).min() ** 2
                 return gradient, hessian, self._truncation(u, hessian) + rounding
         cost = self.derivative_cost * len(u)
-        given = _call(objective.hess, space.to_user(u), self.meter, "hess", cost)
+        x = space.to_user(u)
+        if objective.by_products:
+            products = (partial(objective.hess, p=axis) for axis in np.eye(len(x)))
+            given = [_call(each, x.copy(), self.meter, "hess", cost / len(x)) for each in products]
+        else:
+            given = _call(objective.hess, x, self.meter, "hess", cost)
         hessian = _shaped(given, (len(space.free),) * 2, "hess")[np.ix_(space.free, space.free)]
         hessian = 0.5 * (hessian + hessian.T) * np.outer(space.scale, space.scale)
         return gradient, hessian, 1e-10 * np.abs(hessian).max()

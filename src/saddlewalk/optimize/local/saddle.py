@@ -18,6 +18,7 @@ from saddlewalk.optimize.problem.protocol import Expansion, Problem
 from saddlewalk.optimize.problem.region import project
 
 MAX_STRIDES = 100
+FARTHEST = 1.0  # without bounds, a slope may rise for ever
 SOFT = 6  # the modes in which a stride is taken; the stiffer ones are relaxed
 RELAXATION_STEPS = 10
 SLACK = 0.01  # a relaxation ends when it would gain less than this share of a stride's climb
@@ -53,7 +54,7 @@ class Walker:
         at, slope, limit = WalkEnd(x, self.problem.value(x), heading), 0.0, stride
         doubts = falls = 0
         for _ in range(MAX_STRIDES):
-            if self.stopped() or doubts > 2:
+            if self.stopped() or doubts > 2 or (steer and np.abs(at.x - x).max() > FARTHEST):
                 break
             ahead, next_slope = self.relax(at.x + limit * at.heading, at.heading, limit)
             moved = ahead.x - at.x

@@ -23,6 +23,8 @@ class Expansion:
     length: Array | float = 1.0  # what a step in each variable is long or short against
     eigenvalue_error: float = 0.0  # of the curvature
     value_error: float = 0.0  # of values nearby, beyond their own rounding
+    # If the function may not be smooth: how far out, in each variable, values must confirm this.
+    resolution: Array | None = None
 
 
 class Problem:

@@ -16,6 +16,7 @@ from saddlewalk.arrays import Array, Mask
 ON_SURFACE = 1e-12  # what a correction aims for
 FEASIBLE = 1e-9  # what is accepted when rounding allows no better
 TOUCHING = 1e-8
+CUSP = 1e-6  # from the corner where several surfaces meet
 MAX_CORRECTIONS = 20
 
 
@@ -137,7 +138,7 @@ class Region:
             error = (excess / norms).max()
             slow = error > 0.3 * last
             if error <= rounding + (FEASIBLE if slow else ON_SURFACE):
-                return x
+                return None if self._beyond_cusp(x, values, held, jacobian) else x
             failures += error >= last
             if failures > 2 or not np.isfinite(error + norms.sum()):
                 return None
@@ -151,13 +152,30 @@ class Region:
             )
             step, before = moved - x, values
             if not step @ step > 0:
-                return x if error <= rounding + FEASIBLE else None
+                close = error <= rounding + FEASIBLE
+                return x if close and not self._beyond_cusp(x, values, held, jacobian) else None
             x, values, last = moved, self.constraints.values(moved), error
             if error > FEASIBLE:  # Broyden's update; closer in, it would learn only rounding
                 jacobian = jacobian + np.outer(
                     values - before - jacobian @ step, step / (step @ step)
                 )
         return None
+
+    def _beyond_cusp(self, x: Array, values: Array, held: Mask, jacobian: Array) -> bool:
+        """Where surfaces meet tangentially, a point close to each can be far from their corner."""
+        near = held | (values > -FEASIBLE * row_norms(jacobian))
+        gaps, free = np.where(held, values, np.maximum(values, 0.0)), np.ones(len(x), bool)
+        if near.sum() + np.count_nonzero((x <= self.lower) | (x >= self.upper)) < 2:
+            return False
+
+        def distance(rows: Array) -> float:
+            norms = row_norms(rows)
+            corner = self._correct(x, gaps[near] / norms, rows / norms[:, None], free, None)
+            return float(np.abs(corner - x).max()) - rounding_at(x)
+
+        assert self.constraints is not None
+        suspect = distance(jacobian[near]) > 100 * ON_SURFACE  # by a Jacobian from nearby
+        return suspect and distance(self.constraints.jacobian(x)[near]) > CUSP
 
     def _correct(
         self, x: Array, distances: Array, normals: Array, free: Mask, frozen: Array | None

@@ -5,8 +5,8 @@ This rests on sampling: a gap narrower than a link is missed, and so is a passag
 happens to find.
 """
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -14,7 +14,6 @@ from scipy.spatial.distance import cdist
 
 from saddlewalk.arrays import Array
 from saddlewalk.optimize.problem.region import Region
-from saddlewalk.optimize.problem.work import Halt
 
 LINK = 0.004  # the longest link of a chain
 NEIGHBOURS = 6
@@ -22,23 +21,30 @@ MAX_WAYPOINTS = 150
 
 
 def label_components(
-    region: Region, points: Sequence[Array], waypoints: Sequence[Array]
+    region: Region, points: Sequence[Array], waypoints: Iterable[Array]
 ) -> list[int]:
     """A number for each point's component, in order of first appearance.
 
-    Feasible waypoints let chains go round corners. If the run is stopped, pieces that have not
-    been joined yet stay apart.
+    Feasible waypoints let chains go round corners. They are drawn only if direct chains fail.
     """
-    if len(points) < 2:
-        return [0] * len(points)
-    nodes = np.array([*points, *waypoints[:MAX_WAYPOINTS]])
+    labels = _label(region, np.array(points), len(points)) if len(points) > 1 else [0] * len(points)
+    if any(labels):
+        nodes = np.array([*points, *islice(waypoints, MAX_WAYPOINTS)])
+        labels = _label(region, nodes, len(points), labels)
+    return labels
+
+
+def _label(region: Region, nodes: Array, count: int, known: Sequence[int] = ()) -> list[int]:
+    """The components of the first `count` nodes. Those with one `known` label begin joined."""
     distances = cdist(nodes, nodes)
     pieces = DisjointSet(range(len(nodes)))
     tried: set[tuple[int, int]] = set()
+    for i, label in enumerate(known):
+        pieces.merge(i, known.index(label))
 
     def labels() -> list[int]:
         numbers: dict[int, int] = {}
-        return [numbers.setdefault(pieces[i], len(numbers)) for i in range(len(points))]
+        return [numbers.setdefault(pieces[i], len(numbers)) for i in range(count)]
 
     def join(pairs: set[tuple[int, int]]) -> None:
         for i, j in sorted(pairs, key=lambda pair: (distances[pair], pair)):
@@ -50,16 +56,14 @@ def label_components(
                 if not any(labels()):
                     return
 
-    with suppress(Halt), np.errstate(all="ignore"):
-        join(_near_pairs(distances[: len(points), : len(points)]))
-        if any(labels()):
-            join(_near_pairs(distances))
-        before = 0
-        # A tight cluster has no near neighbour outside itself, so pieces reach out while they grow.
-        while any(labels()) and pieces.n_subsets != before:
-            before = pieces.n_subsets
-            holders = [sorted(piece) for piece in pieces.subsets() if min(piece) < len(points)]
-            join(_bridges(holders, distances))
+    join(_near_pairs(distances))
+    before = 0
+    # A tight cluster has no near neighbour outside itself, so pieces reach out while they grow.
+    while known and any(labels()) and pieces.n_subsets != before:
+        before = pieces.n_subsets
+        join(
+            _bridges([sorted(piece) for piece in pieces.subsets() if min(piece) < count], distances)
+        )
     return labels()
 
 

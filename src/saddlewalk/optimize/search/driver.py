@@ -84,7 +84,41 @@ class Search:
     _drought: float = 0.0  # open-ended attempts since the last find
     _droughts: dict[int, float] = field(default_factory=dict)  # that each minimum ended
     _next_sample: int = 8
-    wary: bool = False  # a descent has ended short of a minimum, so finds count only once checked
+    _refined: bool = False
+    wary: bool = False  # descents may end short of a minimum, so finds count only once checked
+
+    @classmethod
+    def begin(cls, problem: Problem, plan: Plan, before: Meter) -> "Search":
+        """The work that was done `before` counts against the plan's budget."""
+        accounts = {name: MoveRecord() for name in [GIVEN, *(m.name for m in plan.moves), CHECK]}
+        return cls(problem, plan, Landscape(problem.same), accounts, before.spent, before.calls)
+
+    def continued(self, problem: Problem, plan: Plan, ratio: Array) -> "Search":
+        """A search that goes on from this one's minima, in variables `ratio` times as large."""
+        state = Search.begin(problem, plan, Meter(spent=self.work, calls=self.calls))
+        state.attempts, state.history, state.wary = self.attempts, self.history, True
+        for old in self.landscape.listing(lambda m: m.verified or m is self.landscape.best())[0]:
+            minimum = Minimum(ratio * old.x, old.value, old.termination, old.move, old.work)
+            state.landscape.add_minimum(minimum)
+        return state
+
+    def run(self, runner: Runner, callback: Callable[["Search"], object] | None) -> None:
+        rng = np.random.default_rng((self.plan.seed, self.attempts))
+        while self.outcome is None:
+            chosen = self.choose(rng)
+            if not chosen:
+                self.outcome = Outcome.DRIED_UP
+                break
+            results = runner.run(self.tasks(chosen, runner.stop))
+            for (name, _), findings in zip(chosen, results, strict=True):
+                self.merge(name, findings)
+                runner.stop.interrupted |= findings.interrupted
+            if runner.stop():
+                self.outcome = Outcome.INTERRUPTED if runner.stop.interrupted else Outcome.TIME
+            elif all(findings.refused for findings in results):
+                self.outcome = Outcome.BUDGET
+            if callback and callback(self):
+                self.outcome = self.outcome or Outcome.CALLBACK
 
     def choose(self, rng: np.random.Generator) -> list[tuple[str, Attempt]]:
         """The next round's attempts; none when the search is over."""
@@ -106,7 +140,7 @@ class Search:
                 chosen.append((move.name, attempt))
             else:
                 moves.remove(move)
-        return chosen or self._checks(size, ending=True)
+        return chosen or self._checks(size, ending=True) or self._refinement()
 
     def tasks(
         self, chosen: list[tuple[str, Attempt]], stopped: Callable[[], bool]
@@ -219,6 +253,14 @@ class Search:
             self._next_sample, pending = 2 * len(pending), [max(pending)]
         return [(CHECK, partial(Job.check, key=key, minimum=minima[key])) for key in pending[:size]]
 
+    def _refinement(self) -> list[tuple[str, Attempt]]:
+        """Derivatives cannot finish a descent at a kink or in noise, so values do, for the best."""
+        best = self.landscape.best()
+        if self._refined or not (best and best.rough):
+            return []
+        self._refined = True
+        return [(CHECK, partial(Job.refine, key=self.landscape.ranked()[0], minimum=best))]
+
 
 def search(
     problem: Problem,
@@ -227,24 +269,8 @@ def search(
     callback: Callable[[Search], object] | None = None,
 ) -> Search:
     """Search in a runner that has been entered. A callback that returns true ends the search."""
-    names = [GIVEN, *(move.name for move in plan.moves), CHECK]
-    state = Search(problem, plan, Landscape(problem.same), {name: MoveRecord() for name in names})
-    rng = np.random.default_rng((plan.seed, 0))
-    while state.outcome is None:
-        chosen = state.choose(rng)
-        if not chosen:
-            state.outcome = Outcome.DRIED_UP
-            break
-        results = runner.run(state.tasks(chosen, runner.stop))
-        for (name, _), findings in zip(chosen, results, strict=True):
-            state.merge(name, findings)
-            runner.stop.interrupted |= findings.interrupted
-        if runner.stop():
-            state.outcome = Outcome.INTERRUPTED if runner.stop.interrupted else Outcome.TIME
-        elif all(findings.refused for findings in results):
-            state.outcome = Outcome.BUDGET
-        if callback and callback(state):
-            state.outcome = state.outcome or Outcome.CALLBACK
+    state = Search.begin(problem, plan, Meter())
+    state.run(runner, callback)
     return state
 
 

@@ -8,19 +8,15 @@ import numpy as np
 
 from saddlewalk.arrays import Array
 from saddlewalk.optimize.local.descent import DescentOptions, Termination, descend
+from saddlewalk.optimize.local.direct import nelder_mead
 from saddlewalk.optimize.local.feasibility import approach, excess
 from saddlewalk.optimize.local.saddle import LONGEST, WalkEnd, Walker
-from saddlewalk.optimize.local.stationary import ReducedHessian, reduced_hessian
 from saddlewalk.optimize.local.step import Step
 from saddlewalk.optimize.problem.protocol import Expansion, Problem
-from saddlewalk.optimize.problem.work import Halt
 from saddlewalk.optimize.search.landscape import Minimum
+from saddlewalk.optimize.search.verification import Verifier
 
-SOFT_MODES = 8  # how many of a minimum's modes are walked along
-POLISH_STEPS = 30
 RUNAWAY = 1e10  # out here a descent is ended by rounding, not by a minimum
-SLIDES = 8
-PROBE = 0.02  # the stride that tests a direction whose curvature is not positive
 
 
 @dataclass(frozen=True)
@@ -141,78 +137,10 @@ class Job:
 
     def check(self, key: int, minimum: Minimum) -> None:
         """Polish a minimum with the exact Hessian and verify it, or go on down if it is none."""
-        steps = self.options.exact_steps or POLISH_STEPS
-        polish = replace(self.options, steps=0, exact_steps=steps, stall=0.0)
-        polish = replace(polish, step_tolerance=1e-3 * polish.step_tolerance)
-        for options in (None, self.options, self.options):
-            x = minimum.x
-            if options:
-                self.problem.reset_curvature()
-                x = descend(self.problem, x, options, self.stopped).x
-            end = descend(self.problem, x, polish, self.stopped, damping=0.0)
-            if end.termination is Termination.STOPPED:
-                raise Halt
-            minimum = Minimum(end.x, end.value, end.termination, exits=np.zeros((0, len(x))))
-            local = reduced_hessian(self.problem, end.x, SOFT_MODES)
-            if local is None:
-                break
-            minimum, lower = self._judge(minimum, local)
-            if lower is not None:
-                minimum = replace(minimum, termination=Termination.OUT_OF_STEPS)
-            self.findings.checked[key] = minimum
-            if lower is None:
-                break
-            minimum = replace(minimum, x=lower)
-        self.findings.checked.setdefault(key, minimum)
+        for verdict in Verifier(self.problem, self.options, self.rng, self.stopped).check(minimum):
+            self.findings.checked[key] = verdict
 
-    def _judge(self, minimum: Minimum, local: ReducedHessian) -> tuple[Minimum, Array | None]:
-        """The verdict on a polished point, and a lower point if one lies along a doubtful mode."""
-        lowest = float(local.eigenvalues.min(initial=np.inf))
-        newton = local.newton()
-        verified = newton is not None and local.negligible(newton)
-        minimum = replace(minimum, curvature=lowest, exits=local.exits())
-        length = float(np.min(local.here.length))
-        if (pinch := local.pinch()) is not None:
-            # Walls that touch have no meaningful multipliers, so the values must decide.
-            floors = self._probe(minimum.x, pinch, 0.05 * PROBE * length)
-            lower = [floor.x for floor in floors if floor.value < minimum.value]
-            return replace(minimum, verified=bool(floors and not lower)), next(iter(lower), None)
-        if lowest > 100 * local.eigenvalue_error:
-            return replace(minimum, verified=verified), None
-        # Curvature cannot tell a continuum from an inflection or from x^4, but a stride can.
-        level = 1e-12 * abs(minimum.value) + 1e-3 * local.eigenvalue_error * (PROBE * length) ** 2
-        level += local.here.value_error
-        for floor in self._probe(minimum.x, local.modes[:, 0], PROBE * length):
-            if floor.value < minimum.value - level:
-                return minimum, floor.x
-            if floor.value <= minimum.value + level:
-                if (lower_down := self._slide(floor, minimum.value - 1e3 * level)) is not None:
-                    return minimum, lower_down
-                unpolished = 1e-8 * local.here.curvature.size() * length**2
-                minimum = replace(minimum, flat=1e3 * level + unpolished)
-        return replace(minimum, verified=verified), None
-
-    def _slide(self, at: WalkEnd, below: float) -> Array | None:
-        """Follow a level valley some way. If it leads down in the end, it is no minimum."""
-        walker = Walker(self.problem, self.options, self.stopped)
-        for _ in range(SLIDES):
-            shaken = at.x + 5 * PROBE * at.heading + PROBE * self.rng.normal(size=len(at.x)) / 4
-            self.problem.reset_curvature()
-            floor = walker.relax(shaken, at.heading, 5 * PROBE, slack=0.0)[0]
-            distance = np.linalg.norm(floor.x - at.x)
-            if floor.value < below:
-                return floor.x
-            if not np.isfinite(floor.value) or distance < PROBE:
-                break
-            at = replace(floor, heading=(floor.x - at.x) / distance)
-        return None
-
-    def _probe(self, x: Array, direction: Array, stride: float) -> list[WalkEnd]:
-        """The valley's floor a stride away on each side where there is one."""
-        options = replace(self.options, step_tolerance=1e-3 * self.options.step_tolerance)
-        walker = Walker(self.problem, options, self.stopped)
-        floors = [
-            walker.relax(x + stride * way, way, stride, slack=0.0)[0]
-            for way in (direction, -direction)
-        ]
-        return [f for f in floors if f.value < np.inf and (f.x - x) @ f.heading > stride / 2]
+    def refine(self, key: int, minimum: Minimum) -> None:
+        """Go on down from a rough point by values alone."""
+        for lower in nelder_mead(self.problem, minimum.x):
+            self.findings.checked[key] = replace(minimum, x=lower[0], value=lower[1])

@@ -21,6 +21,7 @@ class Minimum:
     move: str = ""  # the move that found it first
     work: float = 0.0  # spent by the search until then
     verified: bool = False  # stationary, with the right multiplier signs and no way down
+    rough: bool = False  # the values about it show noise or a kink
     curvature: float | None = None  # the lowest, if computed; inf at a vertex
     flat: float = 0.0  # if it stands for a continuum of minima: how far their values may differ
     exits: Array | None = None  # (count, variables): headings for walks; None until it is checked
@@ -76,9 +77,18 @@ class Landscape:
             self._keep_better(key, self.minima.pop(later))
             self._merged[later] = key
 
+    def lower_to(self, point: Minimum) -> None:
+        """Make a point the best: in the place of a minimum that is the same one, or beside it."""
+        key = self.add_minimum(point)[0]
+        self.minima[key] = replace(self.minima[key], x=point.x, value=point.value)
+
     def add_saddle(self, found: Saddle) -> None:
-        if not any(self.same(found.x, self.saddles[i].x) for i in _close(found, self.saddles)):
-            self.saddles.append(found)
+        ends = {self.resolve(end) for end in found.ends}
+        apart = min(np.linalg.norm(found.x - self.minima[end].x) for end in ends)
+        for known in (self.saddles[i] for i in _close(found, self.saddles)):
+            if np.linalg.norm(found.x - known.x) < CLOSE * apart or self.same(found.x, known.x):
+                return
+        self.saddles.append(found)
 
     def resolve(self, key: int) -> int:
         """The key that a minimum has now."""

@@ -10,7 +10,7 @@ import numpy as np
 from saddlewalk.arrays import Array
 from saddlewalk.errors import SaddlewalkError
 from saddlewalk.optimize.local.feasibility import escape
-from saddlewalk.optimize.problem.region import row_norms
+from saddlewalk.optimize.problem.region import Region, row_norms
 from saddlewalk.optimize.search.job import Job
 from saddlewalk.optimize.search.landscape import Landscape
 
@@ -49,8 +49,7 @@ class FreshStart:
 class SpreadStart:
     """Descend from the emptiest part of a box: of some draws, the farthest from what is known."""
 
-    lower: Array
-    upper: Array
+    box: Region
     name: str = "fresh start"
     prior_credit: float = 1.0
     finite: bool = False
@@ -60,7 +59,7 @@ class SpreadStart:
         from scipy.spatial.distance import cdist
 
         seen = self._starts[-500:] + [minimum.x for minimum in landscape.minima.values()][-500:]
-        draws = rng.uniform(self.lower, self.upper, (32, len(self.lower)))
+        draws = rng.uniform(self.box.lower, self.box.upper, (32, len(self.box.lower)))
         self._starts.append(draws[cdist(draws, seen).min(axis=1).argmax() if seen else 0])
         return partial(Job.descend_from, x=self._starts[-1])
 
