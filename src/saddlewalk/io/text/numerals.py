@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from saddlewalk.arrays import Array, Mask
+from saddlewalk.data.matching import SWITCH
 from saddlewalk.errors import DataError
 from saddlewalk.io.cells import MISSING, QUANTITY, Kind, decimal_votes, kind, to_number
 from saddlewalk.io.raw import Column
 
 _PLAIN = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
-_SWITCH = {"true": 1.0, "on": 1.0, "yes": 1.0, "false": 0.0, "off": 0.0, "no": 0.0}
 
 
 def spread(cells: pa.Array, count: int = 200) -> list[str]:
@@ -99,11 +99,11 @@ def settle(column: Column) -> None:
         sample = spread(cells.filter(pc.not_equal(cells, "")))
     sample = [cell for cell in sample if kind(cell) != Kind.MISSING]
     kinds = [kind(cell) for cell in sample]
-    if sample and all(cell.lower() in _SWITCH for cell in sample):
-        place = pc.index_in(pc.utf8_lower(cells), pa.array(_SWITCH))
+    if sample and all(cell.lower() in SWITCH for cell in sample):
+        place = pc.index_in(pc.utf8_lower(cells), pa.array(SWITCH))
         # A third state that the sample passed over makes it a column of labels.
         if matching(cells.filter(place.is_null()), f"^({MISSING}|)$").all():
-            column.values = pa.array(_SWITCH.values()).take(place).to_numpy()
+            column.values = pa.array(SWITCH.values()).take(place).to_numpy()
         return
     if 2 * kinds.count(Kind.QUANTITY) > len(kinds):
         found = pc.struct_field(pc.extract_regex(cells, f"^{QUANTITY}$"), "unit")
