@@ -188,6 +188,13 @@ EXPORTS = {
     "Gamry": "".join(f"GAIN{k}\tQUANT\t{k}\tGain (V)\n" for k in range(50))
     + "CURVE\tTABLE\t12\n\tPt\tT\tu\ty\tOver\n\t#\ts\tV vs. Ref.\tA\tbits\n"
     + rows("\t{k}\t{k}\t{u}\t{y}\t..a"),
+    "CODESYS": "[key]; [value]\nName; Trace\nFlags; 16\n0.Variable; u\n0.Class; 14\n0.Data; \n"
+    + rows("; {k}000; {u}")
+    + "1.Variable; y\n1.Data; \n"
+    + rows("; {k}000; {y}"),
+    "ROS 2 with no names": "".join(
+        f"{1931500800 + k},{500 + k % 2},base,{U[k]},{Y[k]}\n" for k in range(12)
+    ),
     "rostopic": "%time,field.header.seq,field.header.stamp,field.header.frame_id,u,y\n"
     + rows("19315008{k:02}000001000,{n},19315008{k:02}000000000,base,{u},{y}"),
     "ROS 2": "header.stamp.sec,header.stamp.nanosec,header.frame_id,u,y\n"
@@ -248,6 +255,21 @@ def test_twincat_channels_at_two_rates(read):
     assert (list(table), table.attrs["dt"]) == (["time", "fast", "slow"], 0.0005)
     assert_array_equal(table["time"], np.arange(48) / 2)
     assert_array_equal(table["slow"].iloc[::4], Y)
+
+
+def test_ignition_names_its_tags_by_number(read):
+    table = read(
+        "tagid,intvalue,floatvalue,t_stamp\n"
+        + rows("11,,{y},19315008{k:02}000\n12,{k},,19315008{k:02}000")
+    )
+    assert table.attrs["dt"] == 1
+    assert_array_equal(table[["tagid 11 floatvalue", "tagid 12 intvalue"]], np.c_[Y, range(12)])
+
+
+def test_brackets_that_tell_names_apart_are_no_units(read):
+    table = read("time,der(x),V(a),V(b),Heat [W](Hourly)\n" + rows("{k},{u},{y},{y},{u}"))
+    assert list(table) == ["time", "der(x)", "V(a)", "V(b)", "Heat"]
+    assert table.attrs["units"] == {"Heat": "W"}
 
 
 def test_hobo_sensors_of_one_kind_go_by_their_labels(read):

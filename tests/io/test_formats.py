@@ -277,8 +277,9 @@ def test_parquet_runs_stay_apart_though_their_clock_runs_on(tmp_path):
 
 def test_parquet_with_time_and_tag_for_an_index(tmp_path):
     wide = pd.DataFrame({"u": U, "y": Y}, pd.Index(T, name="time"))
-    wide.stack().to_frame("x").to_parquet(tmp_path / "log.parquet")
-    check(sw.read(tmp_path / "log.parquet"))
+    for long in (wide.stack(), wide.unstack()):
+        long.to_frame("x").to_parquet(tmp_path / "log.parquet")
+        check(sw.read(tmp_path / "log.parquet"))
 
 
 @pytest.mark.parametrize(

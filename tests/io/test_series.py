@@ -205,8 +205,20 @@ def test_times_of_day_keep_their_cells_over_midnight(read):
     assert_array_equal(table.index, 85200 + 60 * K)
 
 
-def test_a_year_first_shows_at_midnight(read):
-    table = read(text(pd.DataFrame({"time": STAMPS.strftime("%y/%m/%d %H:%M"), "y": Y})))
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%y/%m/%d %H:%M",
+        "%Y%m%d%H%M",
+        "%Y%m%dT%H%M%S",
+        "%Y/%m/%d/%H:%M:%S.%f",
+        "%a %b %d %H:%M:%S %Y",
+        "%Y年%m月%d日 %p %I:%M",
+    ],
+)
+def test_other_forms_of_stamps(read, form):
+    stamps = STAMPS.strftime(form).str.replace("AM", "上午").str.replace("PM", "下午")
+    table = read(text(pd.DataFrame({"time": stamps, "y": Y})))
     assert list(table.index) == list(STAMPS)
 
 

@@ -52,7 +52,7 @@ _ATOM = (
     r"[pnu\u03bcmcdhkMG]?(V|A|W|Wh|N|Nm|Pa|J|Hz|g|m|l|L|bar|mol|rad|[Oo]hms?|\u03a9|VA|var)[23]?"
     r"|[CFK%-]|\u00b0 ?[CFK]?|(?i:deg(rees?)?[ _]?[cfk]?|volts?|amp(ere)?s?|watts?|rpm|psi[ag]?"
     r"|pp[mb]|db|pct|percent|counts?|celsius|kelvin|met(er|re)s?|newtons?|gpm|lpm|lbf?|ft|in"
-    r"|mol|%rh|ts|rn|sequence|strain|pu|v)"
+    r"|[va] ?(dc|ac|rms)|mol|%rh|ts|rn|sequence|strain|pu|v)"
 )
 
 

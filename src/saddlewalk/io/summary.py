@@ -42,7 +42,7 @@ def summarise(table: "pd.DataFrame") -> list[ColumnSummary]:
             elif not infinite:
                 remarks.append("empty")
         elif column.dtype == "category":
-            remarks.append(f"text: {listing(column.cat.categories)}")
+            remarks.append(f"text: {listing(column.cat.categories)}" if column.count() else "empty")
         elif not remarks:
             remarks.append("dates" if column.dtype.kind == "M" else "text")
         remarks += ["held between changes"] if name in table.attrs.get("held", ()) else []

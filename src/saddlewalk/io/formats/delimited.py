@@ -18,10 +18,12 @@ from saddlewalk.errors import DataError
 from saddlewalk.io.cells import Kind, kind
 from saddlewalk.io.formats.signatures import refuse_other_text
 from saddlewalk.io.limits import LONGEST_LINE, check_bytes, check_columns
-from saddlewalk.io.raw import RawTable
+from saddlewalk.io.raw import RawTable, side_by_side
 from saddlewalk.io.text.body import Batch, as_batch, read_body
 from saddlewalk.io.text.header import read_header
 from saddlewalk.io.text.layout import COMMENT, SAMPLE_ROWS, Block, Row, find_block, is_comment
+from saddlewalk.io.text.numerals import settle
+from saddlewalk.io.vendors.codesys import is_trace, trace_columns
 from saddlewalk.io.vendors.influx import is_influx, joined_tables
 
 BATCH_CHARACTERS = 1 << 22
@@ -42,6 +44,11 @@ def read_text(path: Path, decimal: str | None, encoding: str | None) -> RawTable
     with file:
         lines = _first_lines(file)
         refuse_other_text(lines)
+        if is_trace(lines[0]):
+            columns = side_by_side(trace_columns(_texts("".join(lines), file)))
+            for column in columns:
+                settle(column)
+            return RawTable(columns)
         separator = _separator(lines, decimal)
         rows, ends = _rows(lines, separator)
         check_columns(max(map(len, rows)))

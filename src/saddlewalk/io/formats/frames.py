@@ -5,10 +5,12 @@ from pathlib import Path
 import pandas as pd
 
 from saddlewalk.data.columns import listing
-from saddlewalk.data.timenames import split_unit, time_rank
+from saddlewalk.data.timenames import split_unit
 from saddlewalk.io.limits import check_values
 from saddlewalk.io.raw import Column, RawTable, typed_column
 from saddlewalk.io.settings import stated_dt
+from saddlewalk.io.table.keys import names_runs
+from saddlewalk.io.table.timeaxis import clock_rank
 
 
 def read_parquet(path: Path) -> RawTable:
@@ -49,10 +51,10 @@ def _index_columns(frame: pd.DataFrame) -> list[Column]:
         name, unit = split_unit(str(level.name or ("time" if level.dtype.kind in "mM" else "")))
         columns.append(typed_column(name, level, unit) or typed_column(name, level.map(str)))
     *outer, inner = levels = [column for column in columns if column]
-    # In (run, time), the levels before the clock tell runs apart. In (time, tag) they do not.
-    for column in outer:
-        column.is_run = (
-            not any(c.is_dated or time_rank(c.name, c.unit) for c in outer) or inner.is_dated
-        )
+    # In (run, time), the levels before the clock tell runs apart. In (time, tag) they do not, nor
+    # in (tag, time) with a single column of values.
+    if inner.is_dated or not any(map(clock_rank, outer)):
+        for column in outer:
+            column.is_run = frame.shape[1] > 1 or names_runs(column)
     is_copy = frame.attrs.get("time") in list(frame.columns)  # a table that `read` made
     return outer if is_copy else levels

@@ -29,6 +29,7 @@ _NO_TABLES = {
     "an Arrow file; save it as Parquet": rb"ARROW1",
     "an SQLite database; export a table as CSV": rb"SQLite format 3",
     "a ROS bag; export a topic as CSV": rb"#ROSBAG|\x89MCAP",
+    "an ArduPilot log; export one kind of message as CSV": rb"FMT, ?128|\xa3\x95\x80",
     "the index of a TDMS file; read the .tdms file itself": rb"TDSh",
 }
 _OTHER_TEXTS = {

@@ -80,8 +80,8 @@ def read_matlab(path: Path, variable: Sheet) -> RawTable:
             import matio
         try:
             variables = matio.load_from_mat(str(path), add_table_attrs=True)
-        except ValueError:
-            # Where mat-io has no wheel, its release in pure Python needs SciPy 1.18 for objects.
+        except (ValueError, NotImplementedError):
+            # mat-io's release in pure Python lacks version 4, and needs SciPy 1.18 for objects.
             if is_hdf5:
                 raise
             variables = scipy.io.loadmat(path)
@@ -130,7 +130,9 @@ def _gather(variables: Mapping[str, Any], variable: Sheet) -> RawTable:
             f"of another length or run, so not read: {listing(others)} (see --sheet)"
         )
     if unread := [n for n, own in found.items() if not own and not _is_text(variables[n])]:
-        table.notes.append(f"no real vectors or matrices, so not read: {listing(unread)}")
+        table.notes.append(
+            f"no real vectors, matrices or known objects, so not read: {listing(unread)}"
+        )
     return table
 
 

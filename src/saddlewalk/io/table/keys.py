@@ -23,7 +23,9 @@ from saddlewalk.io.vendors.columns import is_flag
 _KEY = re.compile(r"(?i)(tag|channel|signal|sensor|var(iable)?|_field|entity).?(name|id)?|name")
 _RUN = re.compile(r"(?i)(run|trial|exp(eriment)?|batch|test|episode)s?.?(id|no|nr|number|name)?")
 _VALUE = re.compile(r"(?i)(var|tag)?.?(value|wert|reading)")
-_IDENTIFIER = re.compile(r"(?i)(.*[\W_])?(id|no|nr|table|channel|sensor|device|node|station)")
+_IDENTIFIER = re.compile(
+    r"(?i)(.*[\W_])?((tag|channel|sensor|device|node|station)(id)?|id|no|nr|table)"
+)
 _UNIT = re.compile(r"(?i)(eng\w*|val\w*)?.?(units?|einheit|uom)(.of.measure\w*)?")
 
 

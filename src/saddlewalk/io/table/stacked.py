@@ -44,7 +44,7 @@ def unstacked(columns: list[Column], axis: TimeAxis, notes: list[str]) -> Timed 
     count = series.max() + 1
     check_columns(count)
     rest = [column for column in others if column not in keys]
-    value = value_column(rest)
+    value = value_column(others)
     values = _value_columns(rest, value, keys, count)
     in_blocks = np.count_nonzero(np.diff(series)) < count
     # Each run restarts its clock, and has its own inputs and outputs.

@@ -1,6 +1,7 @@
 """Columns of dates, times of day and durations."""
 
 import re
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,15 @@ from saddlewalk.words import counted
 
 DAY = 86400.0
 _PARTS = rf"^(?:{DAYS}|(?P<date>.*?)[ T_,:-]*?)(?:{TIME_OF_DAY})?$"
+# Local ways to write a stamp, and how each is rewritten.
+_REWRITES = {
+    r"^(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일] ?": r"\1-\2-\3 ",
+    r"(?:上午|午前|오전) ?([\d:.]+)$": r"\1 AM",
+    r"(?:下午|午後|오후) ?([\d:.]+)$": r"\1 PM",
+    r"(\d) (?:fm|vorm\.|a\. m\.)$": r"\1 AM",
+    r"(\d) (?:em|nachm\.|p\. m\.)$": r"\1 PM",
+    r"^(\d{4}/\d\d/\d\d)/(\d\d:)": r"\1 \2",
+}
 # How a date of three numbers is read, by what comes first. A year of four digits leaves no choice.
 _ORDERS = {
     "day": ("%d/%m/%Y", "%d/%m/%y", "%Y/%m/%d"),
@@ -29,6 +39,8 @@ def read_stamps(columns: list[Column], day_first: bool | None, notes: list[str])
 
     A column of dates gives its days to the nearest column of times of day.
     """
+    for column in columns:
+        _read_other_forms(column)
     samples = {c: " ".join(spread(c.values)) for c in columns if _holds_stamps(c)}
     dates = [c for c, text in samples.items() if ":" not in text]
     times = [
@@ -68,6 +80,26 @@ def unwrapped(seconds: Array) -> Array:
     counted_on = seconds.copy()
     counted_on[known[1:]] += sign * period * np.cumsum(wraps)
     return counted_on
+
+
+def _read_other_forms(column: Column) -> None:
+    """Rewrite local stamps, and leave to pandas those that are in no form that `kind` knows."""
+    sample = spread(column.values, 5) if column.is_text else []
+    if not any(re.search(r"\d:\d\d|\dT\d|\d[日일]", cell) for cell in sample):
+        return
+    sample = spread(column.values)
+    if all(kind(cell) not in (Kind.TEXT, Kind.QUANTITY) for cell in sample):
+        return
+    for pattern, rewritten in _REWRITES.items():
+        column.values = pc.replace_substring_regex(column.values, pattern, rewritten)
+    example = max(spread(column.values), key=len)
+    with warnings.catch_warnings(action="ignore"):  # It warns where the day comes first.
+        form = pd.tseries.api.guess_datetime_format(example) or ""
+    # With the year first or the month in letters, there is no order to settle.
+    if kind(example) != Kind.STAMP and "%M" in form and re.search("^%Y|%[bB].*%Y", form):
+        stamps = pd.to_datetime(column.values.to_numpy(), format=form, errors="coerce", utc=True)
+        if np.array_equal(stamps.notna(), column.filled):
+            column.values = stamps.tz_localize(None)
 
 
 def _holds_stamps(column: Column) -> bool:

@@ -11,7 +11,7 @@ from saddlewalk.data.columns import find
 from saddlewalk.data.timenames import SECONDS, seconds_per_unit, stated_seconds, time_rank
 from saddlewalk.errors import DataError
 from saddlewalk.io.raw import Column
-from saddlewalk.io.table.timeparts import seconds_of
+from saddlewalk.io.table.timeparts import is_unix_time, seconds_of
 from saddlewalk.io.vendors.columns import SERIAL_EPOCHS, serial_dates
 
 SECONDS_INDEX = "time in s"
@@ -63,7 +63,7 @@ def find_time(
             raise DataError(f"the column {clock.name!r} holds text, not times")
         return axis_of(clock, unit, dt or _step_by_stamps(clock, columns), notes)
     for column in columns if key is None else ():
-        if column.is_text and time_rank(column.name, column.unit) == 2 and column.filled.any():
+        if column.is_text and time_rank(column.name, column.unit) and column.filled.any():
             example = column.values[column.filled.argmax()].as_py()
             notes.append(
                 f"{column.name!r} is no clock, as {example[:40]!r} is no known form of time"
@@ -95,7 +95,10 @@ def clock_rank(column: Column) -> int:
         return 0
     if column.is_dated or column.is_clock:
         return 2
-    return max(time_rank(column.name, column.unit), int(column.instants is not None))
+    return max(
+        time_rank(column.name, column.unit),
+        int(column.instants is not None or is_unix_time(column)),
+    )
 
 
 def is_even(steps: Array) -> bool:
@@ -108,7 +111,7 @@ def _is_counter(column: Column) -> bool:
     is_named = _COUNTER.fullmatch(column.name.casefold()) or column.is_bare
     if not is_named or column.unit.casefold() in SECONDS or not column.is_numeric:
         return False
-    steps = steps_of(column)
+    steps = np.empty(0) if is_unix_time(column) else steps_of(column)
     return len(steps) > 1 and np.mean(steps == 1) > 0.8 and bool((steps % 1 == 0).all())
 
 
@@ -146,7 +149,7 @@ def _ticks(column: Column, width: int) -> float:
         is_clock = not shuffled or column.is_dated or is_even(np.diff(np.unique(np.cumsum(steps))))
     elif column.instants is not None:
         is_clock = 10 * back <= forward
-    elif column.name == "t" or column.unit == "s" or "time" in column.name.casefold():
+    elif column.name == "t" or column.unit == "s" or re.search("(?i)time|stamp", column.name):
         # In a list of tags, each of a few signals has the same time.
         is_clock = forward > 0.9 * len(steps) or (not back and is_even(steps[steps > 0]))
     else:
@@ -177,9 +180,9 @@ def axis_of(clock: Column, unit: str | None, dt: float | None, notes: list[str])
         head = np.unique(clock.values[:HEAD][np.isfinite(clock.values[:HEAD])])
         steps = np.abs(steps_of(clock))
         step = float(np.median(steps[steps > 0])) if steps.any() else 0.0
-        if step and (stamps := _serial_dates(clock, head[len(head) // 2], step)) is not None:
+        if step and (stamps := _dates_in_numbers(clock, head, step)) is not None:
             clock.values = stamps
-            notes.append(f"{clock.name!r} holds dates as serial numbers")
+            notes.append(f"{clock.name!r} holds dates as numbers")
             return TimeAxis(stamps, clock)
         scale = seconds_per_unit(clock.name, clock.unit, head)
         if dt and step:  # A stated sample time shows the unit, or that the column counts.
@@ -191,8 +194,19 @@ def axis_of(clock: Column, unit: str | None, dt: float | None, notes: list[str])
     return TimeAxis(pd.Index(seconds, name=SECONDS_INDEX, copy=False), clock, scale)
 
 
-def _serial_dates(clock: Column, middle: float, step: float) -> pd.DatetimeIndex | None:
-    """Days since 1900 (spreadsheets) or year 0 (MATLAB), known by a round step in seconds."""
+def _dates_in_numbers(clock: Column, head: Array, step: float) -> pd.DatetimeIndex | None:
+    """Digits as in 202403121015, or days since 1900 (spreadsheets) or the year 0 (MATLAB).
+
+    `head` holds the first values in order. Days are known by a round step in seconds.
+    """
+    middle = head[len(head) // 2]
+    digits = len(f"{middle:.0f}")
+    # Ten digits may be Unix time, but that soon reaches an hour that no day has.
+    if digits in (8, 10, 12, 14) and (digits > 10 or len(head) > 31) and not (head % 1).any():
+        form = "%Y%m%d%H%M%S"[: digits - 2]
+        stamps = pd.to_datetime(np.char.mod("%.0f", head[:1000]), format=form, errors="coerce")
+        if ((stamps.year > 1900) & (stamps.year < 2100)).all():
+            return pd.to_datetime(np.char.mod("%.0f", clock.values), format=form, errors="coerce")
     if "date" not in clock.name.casefold() and np.abs(step * 86400 / _SPANS - 1).min() > 0.01:
         return None
     epoch = next((epoch for epoch in SERIAL_EPOCHS if 5000 < middle - epoch < 30000), None)

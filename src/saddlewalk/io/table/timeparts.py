@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from saddlewalk.arrays import Array
-from saddlewalk.data.timenames import SECONDS, name_words, stated_seconds, time_rank
+from saddlewalk.data.timenames import SECONDS, name_words, stated_seconds
 from saddlewalk.io.raw import Column
 
 _CALENDAR = {
@@ -45,6 +45,17 @@ def seconds_of(times: Array | pd.Index) -> Array:
     if isinstance(times, pd.DatetimeIndex):
         return (times - times.min()).to_numpy() / np.timedelta64(1, "s")
     return np.asarray(times)
+
+
+def is_unix_time(column: Column) -> bool:
+    """Whether numbers are seconds, ms, us or ns since 1970, within a few years and in order."""
+    head = column.values[:1000] if column.is_numeric else np.empty(0)
+    if len(head) < 3 or not any(1e9 < head[0] / 1000**power < 2.2e9 for power in range(4)):
+        return False
+    steps = np.diff(head)
+    return bool(
+        np.ptp(head) < 0.05 * head[0] and max(np.mean(steps >= 0), np.mean(steps <= 0)) > 0.9
+    )
 
 
 def _add(whole: Column, part: Column, seconds: Array) -> None:
@@ -88,7 +99,7 @@ def _has_whole_seconds(column: Column) -> bool:
     if column.is_dated:
         return bool((head.dropna() == head.dropna().floor("s")).all())
     is_timed = column.instants is not None or stated_seconds(column.name, column.unit) == 1
-    is_timed |= time_rank(column.name, column.unit) == 2 and bool(np.all(head > 9e8))  # Unix time
+    is_timed |= is_unix_time(column) and head[0] < 3e9
     return is_timed and bool((head[np.isfinite(head)] % 1 == 0).all())
 
 

@@ -1,6 +1,7 @@
 """The names, units and settings in the rows above the data."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -41,6 +42,12 @@ def read_header(rows: Sequence[Row], block: Block) -> Header:
     titles, stated = _names_and_units(table, block.values) if table else ([""] * width, [])
     stated = ((stated or labelled_units(above)) + [""] * width)[:width]
     pairs = list(map(_name_and_unit, plain_titles(titles), stated))
+    # Where only the brackets tell names apart, as in V(a) and V(b), they are no units.
+    shared = Counter(name for name, _ in pairs)
+    for place, (name, unit) in enumerate(pairs):
+        is_bracket = unit and not stated[place] and not is_unit(unit) and unit in titles[place]
+        if is_bracket and (shared[name] > 1 or name == "der") and titles[place].startswith(name):
+            pairs[place] = (titles[place], "")
     passed = [row for row in (above[i] for i in block.passed) if row != titles[: len(row)]]
     note = f"{counted(len(passed), 'row')} with numbers above the data: skipped"
     return Header(

@@ -64,25 +64,7 @@ def find_block(rows: Sequence[Row]) -> Block:
     is_headed = kinds[:1] == (Kind.TEXT,) and last.count(Kind.TEXT) > len(kinds) == 2
     if not clean or (is_headed and Kind.STAMP not in kinds and Kind.NUMBER not in last):
         raise DataError("it holds no rows of numbers")
-    # A few rows of numbers above a row of names are settings, not data.
-    headings = [
-        i
-        for i in range(clean[-1])
-        if len(words[i]) >= max(min(2, len(values)), len(values) / 2) and not fits[i]
-    ]
-    top = -1
-    for i in headings:
-        above = sum(j < i and (cells[j][0] != Kind.TEXT or kinds[0] == Kind.TEXT) for j in clean)
-        repeated = above and any(rows[j] == rows[i] for j in headings if j < i)
-        # Under a row of names, several whole rows are data, and this is a remark among them.
-        whole = sum(
-            top < j < i and len(cells[j]) >= len(kinds) and fits[j] == len(values) for j in clean
-        )
-        is_alike = above and len({rows[i][c] for c in words[i]}) == 1 < len(words[i])  # OVER,OVER
-        if above <= min(20, len(clean) / 3) and not (
-            repeated or is_alike or (top >= 0 and whole > 2 and kinds[0] != Kind.TEXT)
-        ):
-            top = i
+    top = _last_heading(rows, cells, kinds, fits, words, clean)
     below = [i for i in clean if i > top]
     start = next((i for i in below if len(cells[i]) > values[-1]), below[0])
     if top < 0 and _counts_columns(rows[start:]):
@@ -105,6 +87,41 @@ def find_block(rows: Sequence[Row]) -> Block:
         or (fits[i] and cells[i][0] == kinds[0] and (kinds[0] != Kind.TEXT or fits[i] > 1))
     )
     return Block(start, kinds, len(counts) == len(labels) and len(set(counts)) == 1, passed)
+
+
+def _last_heading(
+    rows: Sequence[Row],
+    cells: list[list[Kind]],
+    kinds: tuple[Kind, ...],
+    fits: list[int],
+    words: list[list[int]],
+    clean: list[int],
+) -> int:
+    """The last row of words above the data, or -1. A few rows of numbers above it are settings.
+
+    For each row, `fits` counts the cells that hold what the data hold, and `words` lists the
+    columns that hold something else. The `clean` rows have some of the first and no words.
+    """
+    count = len(Block(0, kinds).values)
+    is_labelled = kinds[0] == Kind.TEXT
+    headings = [
+        i
+        for i in range(clean[-1])
+        if len(words[i]) >= max(min(2, count), count / 2) and not fits[i]
+    ]
+    top = -1
+    for i in headings:
+        above = [j for j in clean if j < i and (cells[j][0] != Kind.TEXT or is_labelled)]
+        is_repeat = any(rows[j] == rows[i] for j in headings if j < i)
+        is_sample = len({rows[i][c] for c in words[i]}) == 1 < len(words[i])  # OVER,OVER
+        # Under a row of names, several whole rows are data, and this is a remark among them.
+        whole = sum(
+            j > top >= 0 and len(cells[j]) >= len(kinds) and fits[j] == count for j in above
+        )
+        is_remark = above and (is_repeat or is_sample or (whole > 2 and not is_labelled))
+        if len(above) <= min(20, len(clean) / 3) and not is_remark:
+            top = i
+    return top
 
 
 def _column_kinds(cells: list[list[Kind]]) -> tuple[Kind, ...]:

@@ -19,7 +19,8 @@ def plain_titles(titles: list[str]) -> list[str]:
         return [re.sub(r'^(?:DEF=)?"?(.*?)"? \S+( / \S+)?$', r"\1\2", title) for title in titles]
     if any(_SERIALS.search(title) or re.search(r"(?i), GMT ?[-+]", title) for title in titles):
         return _hobo(titles)
-    return titles
+    # EnergyPlus: Zone:Temperature [C](Hourly)
+    return [re.sub(r"(?<=\])\((TimeStep|Hourly|Daily|Each Call)\)$", "", t) for t in titles]
 
 
 def _hobo(titles: list[str]) -> list[str]:
