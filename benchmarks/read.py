@@ -19,9 +19,9 @@ READERS = {"pandas": "pandas.read_csv", "saddlewalk": "saddlewalk.read"}
 # VmHWM is this process's own peak; ru_maxrss would start from its parent's.
 MEASURE = """
 import sys, time, pandas, saddlewalk
-start = time.perf_counter()
+start = time.{clock}()
 table = {reader}(sys.argv[1])
-seconds = time.perf_counter() - start
+seconds = time.{clock}() - start
 peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
 print(seconds, int(peak.split()[1]) / 1000, len(table))
 """
@@ -49,8 +49,8 @@ def write_log(path: Path, shape: str, megabytes: float) -> None:
             start += ROWS
 
 
-def measure(module: str, path: Path) -> list[float]:
-    script = MEASURE.format(reader=READERS[module])
+def measure(module: str, path: Path, clock: str) -> list[float]:
+    script = MEASURE.format(reader=READERS[module], clock=clock)
     output = subprocess.check_output([sys.executable, "-c", script, path], text=True)
     return [float(word) for word in output.split()]
 
@@ -58,14 +58,16 @@ def measure(module: str, path: Path) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=float, default=1000)
-    megabytes = parser.parse_args().megabytes
+    parser.add_argument("--cpu", action="store_true", help="CPU time of all threads, not wall time")
+    options = parser.parse_args()
+    megabytes, clock = options.megabytes, "process_time" if options.cpu else "perf_counter"
     print("| file | rows | pandas s | saddlewalk s | ratio | pandas MB | saddlewalk MB | ratio |")
     print("|---|---|---|---|---|---|---|---|")
     for shape in ("full precision", "three decimals", "empty cells", "date stamps"):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "log.csv"
             write_log(path, shape, megabytes)
-            theirs, ours = (measure(module, path) for module in READERS)
+            theirs, ours = (measure(module, path, clock) for module in READERS)
         if theirs[2] != ours[2]:
             raise SystemExit(f"{shape}: {ours[2]:.0f} rows read of {theirs[2]:.0f}")
         print(

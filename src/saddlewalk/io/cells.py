@@ -30,7 +30,7 @@ MISSING = (
 QUANTITY = r"(?P<number>[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?) ?(?P<unit>[^\d\s.,:+-][^\s.,:]{0,7})"
 TIME_OF_DAY = (
     r"(?P<hour>\d{1,5}):(?P<minute>\d\d?)(?::(?P<second>\d\d?))?(?:[.,:](?P<fraction>\d+))?"
-    r" ?(?P<half>[AaPp]\.?[Mm]\.?)? ?(?:Z|[A-Z]{3,4})?(?P<zone>[-+]\d\d(?::?\d\d)?)?"
+    r" ?(?P<half>[AaPp]\.?[Mm]\.?)? ?(?:Z|[A-Z]{3,4})?(?P<zone>[-+][01]\d(?::?[0-5]\d)?)?"
 )
 DAYS = r"(?P<days>\d{1,4})(?: ?d(?:ays?)?,? *|\.)"  # before a duration: 1d 02:00:00, 1.02:00:00
 _DATE = (

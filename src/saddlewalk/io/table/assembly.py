@@ -23,6 +23,7 @@ from saddlewalk.io.table.timeparts import join_time_parts
 from saddlewalk.io.vendors.columns import apply_vendor_rules, is_flag
 
 
+@np.errstate(invalid="ignore", over="ignore")  # Any cell may be infinite or huge.
 def as_table(
     raw: RawTable, day_first: bool | None, time: str | int | None, time_unit: str | None
 ) -> pd.DataFrame:

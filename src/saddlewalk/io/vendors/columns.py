@@ -95,10 +95,11 @@ def _wincc(table: RawTable) -> None:
 
 def _twincat(table: RawTable) -> None:
     """With full time stamps, the clocks count Windows' ticks and not milliseconds."""
-    for clock in table.columns:
-        if clock.is_clock and clock.unit == "ms" and np.all(clock.values[:1] > _FILETIME_EPOCH):
-            microseconds = np.round((clock.values - _FILETIME_EPOCH) / 100) * 10
-            clock.instants, clock.unit = pd.to_datetime(microseconds, unit="us"), ""
+    for clock in (c for c in table.columns if c.is_clock and c.is_numeric and c.unit == "ms"):
+        is_tick = (clock.values > _FILETIME_EPOCH) & (clock.values < 1.5 * _FILETIME_EPOCH)
+        if is_tick[:1].any():
+            ticks = np.where(is_tick, clock.values - _FILETIME_EPOCH, np.nan)
+            clock.instants, clock.unit = pd.to_datetime(np.round(ticks, -2) / 10, unit="us"), ""
 
 
 def serial_dates(days: np.ndarray, epoch: int) -> pd.DatetimeIndex:
