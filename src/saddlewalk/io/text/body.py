@@ -15,7 +15,14 @@ from saddlewalk.io.limits import check_cells, check_values
 from saddlewalk.io.raw import Column, RawTable
 from saddlewalk.io.text.header import Header
 from saddlewalk.io.text.layout import COMMENT, Block, Row, is_comment
-from saddlewalk.io.text.numerals import any_numbers, decimal_marks, matching, plain_numbers, settle
+from saddlewalk.io.text.numerals import (
+    any_numbers,
+    decimal_marks,
+    matching,
+    plain_numbers,
+    settle,
+    starts_of,
+)
 from saddlewalk.words import counted
 
 Batch = list[pa.StringArray]  # one array of cells for each column
@@ -53,8 +60,11 @@ def read_body(
     for batch in batches:
         if None in marks:
             marks = decimal_marks(batch)
-        batch = _without_remarks(batch, block, header, remarks)
-        empty.append(_empty_rows(batch))
+        if _begin_with_digits(batch[0]):  # the usual case: no remark and no empty row
+            empty.append(np.zeros(len(batch[0]), dtype=bool))
+        else:
+            batch = _without_remarks(batch, block, header, remarks)
+            empty.append(_empty_rows(batch))
         for place, cells in enumerate(batch):
             numbers = plain_numbers(cells, marks[place]) if place in numeric else cells
             if numbers is None:
@@ -87,6 +97,15 @@ def read_body(
     return table
 
 
+def _begin_with_digits(cells: pa.StringArray) -> bool:
+    """Read from Arrow's buffers, which is far quicker than a pattern."""
+    starts = starts_of(cells)
+    if not len(cells) or (starts[1:] == starts[:-1]).any():
+        return False
+    firsts = np.frombuffer(cells.buffers()[2], np.uint8).take(starts[:-1])
+    return bool(firsts.min() >= ord("0") and firsts.max() <= ord("9"))
+
+
 def _empty_rows(batch: Batch) -> Mask:
     empty = np.ones(len(batch[0]), dtype=bool)
     for cells in batch:
@@ -101,8 +120,7 @@ def _without_remarks(batch: Batch, block: Block, header: Header, remarks: list[s
     # A label stands in the first column that is in use, or to the left of it.
     margin = next(column for column, held in enumerate(block.kinds) if held != Kind.EMPTY)
     first = pc.binary_join_element_wise(*batch[: margin + 1], "") if margin else batch[0]
-    least, greatest = (cell.as_py() or "" for cell in pc.min_max(first).values())
-    if least[:1].isdigit() and greatest[:1] in "0123456789":  # far quicker than the pattern below
+    if margin and _begin_with_digits(first):
         return batch
     wordy = np.flatnonzero(~matching(first, r"^\s*[-+]?[.,]?[0-9]"))
     if not len(wordy):

@@ -26,6 +26,11 @@ def matching(cells: pa.Array, pattern: str) -> Mask:
     return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
 
 
+def starts_of(cells: pa.StringArray) -> np.ndarray:
+    """Where each cell begins in Arrow's buffer of characters, and where the last one ends."""
+    return np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset)
+
+
 def decimal_marks(columns: Sequence[pa.Array]) -> list[str | None]:
     """A column's own cells settle its decimal mark; if they cannot, the other columns do."""
     votes = []
@@ -50,9 +55,9 @@ def plain_numbers(cells: pa.Array, mark: str | None) -> Array | None:
     if not matching(few, f"{_PLAIN}|^(?i:nan)?$").all():
         return None  # A failing cast is slow, so a few cells are looked at first.
     # Marking the empty cells as null leaves the characters where they are.
-    filled = pc.not_equal(pc.binary_length(cells), 0)
-    if filled.false_count and not cells.offset:
-        buffers = [filled.buffers()[1], *cells.buffers()[1:]]
+    starts = starts_of(cells)
+    if not cells.offset and not (filled := starts[1:] != starts[:-1]).all():
+        buffers = [pa.py_buffer(np.packbits(filled, bitorder="little")), *cells.buffers()[1:]]
         cells = pa.Array.from_buffers(pa.string(), len(cells), buffers)
     try:
         return pc.cast(cells, "f8").to_numpy(zero_copy_only=False)
