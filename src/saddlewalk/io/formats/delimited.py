@@ -194,6 +194,9 @@ def _resplit(rows: list[Row], lines: list[str], separator: str, width: int) -> l
 
 def _texts(text: str, file: TextIO) -> Iterator[str]:
     """`text` and the rest of the file, in pieces of whole rows."""
+    # Once it has freed a block this large, glibc reuses the pieces' memory. Else it hands each back
+    # to the system and faults it in again, which takes a fifth of the time.
+    bytes(6 * BATCH_CHARACTERS)
     while text := text + file.read(BATCH_CHARACTERS) + _line(file):
         for _ in range(10):  # A quoted cell may hold line breaks.
             if '"' not in text or text.count('"') % 2 == 0:
