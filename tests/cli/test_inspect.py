@@ -53,3 +53,8 @@ def test_names_stay_text(shown):
     output = "\n".join(shown({name: [1.5, 2.5] for name in [*names, "\x1b[2Jwiped"]}))
     assert all(name in output for name in names)
     assert r"\x1b[2Jwiped" in output and "\x1b" not in output
+
+
+def test_shows_the_labels_of_a_mode(shown):
+    lines = shown({"time [s]": range(4), "mode": ["MAN", "MAN", "AUTO", ""]})
+    assert lines[4] == "2 mode 1 text: 'AUTO', 'MAN'"

@@ -85,6 +85,13 @@ def test_stamps_that_are_coarser_than_the_samples_lose_no_row(read):
     assert_array_equal(table[["u", "y"]], np.c_[U, Y])
 
 
+def test_the_hour_that_repeats_in_autumn_loses_no_value(read):
+    stamps = pd.date_range("2031-10-25 23:00", periods=40, freq="10min", tz="UTC")
+    wide = pd.DataFrame({"at": stamps.tz_convert("Europe/Oslo").tz_localize(None), "u": U, "y": Y})
+    table = read(text(wide.melt("at", var_name="what", value_name="x").drop(index=43)))
+    assert_array_equal(table[["u", "y"]], np.c_[U, np.where(K == 3, np.nan, Y)])
+
+
 RANDOM = np.random.default_rng(0).integers(2, size=40)
 MODES = {"stays": K // 7 % 2, "at random": RANDOM, "in turn": K % 2}
 WIDE_CLOCKS = {
@@ -153,6 +160,8 @@ def test_clocks_side_by_side_with_as_many_rows(read, names, start, step):
         {"device time": 1000 * K},
         {"unix time": 1.9e9 + K},
         {"step time": K % 9},
+        {"step time": K % 25},
+        {"charge time": np.minimum(K, 30)},
         {"when": STAMPS[0] + pd.to_timedelta(K, unit="s")},
     ],
     ids=lambda other: next(iter(other)),

@@ -43,6 +43,8 @@ def as_table(
     missing.mask_flagged(columns, notes)
     axis = find_time(columns, raw.dt, time, time_unit, notes)
     timed = _separate_signals(columns, axis, time is not None, time_unit, notes)
+    if axis.column and axis.column.is_clock and time is None:  # It stands for all the clocks.
+        axis.column.name = next(column.name for column in columns if column.is_clock)
     if timed:
         columns = [column for column, _ in timed]
         _name([axis.column, *columns] if axis.column else columns)

@@ -84,12 +84,14 @@ def _groups(columns: list[Column], main: Column) -> Groups:
         columns = columns[::-1]  # The clocks stand to the right.
     places = [place for place, column in enumerate(columns) if column in clocks]
     groups = {columns[a]: columns[a + 1 : b] for a, b in pairwise([*places, len(columns)])}
-    groups[columns[places[0]]] += filter(is_signal, columns[: places[0]])
-    return {
+    groups = {
         clock: signals
         for clock, signals in groups.items()
         if any(column.is_numeric or clock.is_clock for column in signals)
     }
+    if groups:  # Signals before the first clock go with the first group.
+        next(iter(groups.values()))[:0] = filter(is_signal, columns[: places[0]])
+    return groups
 
 
 def _is_like(clock: Column, other: Column) -> bool:
@@ -133,7 +135,10 @@ def _are_apart(a: Column, b: Column, indexes: dict[Column, pd.Index], groups: Gr
         return False
     if _is_like(a, b):
         return True
-    # Under other names, they must cover the same time, in like groups or each at a steady rate.
+    # Under other names, both must advance in every row, as a timer that resets or pauses does not.
+    if any(np.ptp(np.sign(np.diff(time))) for time in (first, second)):
+        return False
+    # They must also cover the same time, in like groups or each at a steady rate.
     overlap = min(first.max(), second.max()) - max(first.min(), second.min())
     is_other_unit = np.isclose(other_step / step, _UNIT_RATIOS, rtol=0.02).any()
     if is_other_unit or overlap < min(np.ptp(first), np.ptp(second)) / 2:
