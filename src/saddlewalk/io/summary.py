@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from saddlewalk.arrays import Array
 from saddlewalk.data.columns import listing
+from saddlewalk.data.faults.clipping import clipping
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,24 +50,3 @@ def summarise(table: "pd.DataFrame") -> list[ColumnSummary]:
         missing = int(column.isna().sum())
         summaries.append(ColumnSummary(name, unit, low, high, missing, tuple(remarks)))
     return summaries
-
-
-def clipping(values: Array) -> list[str]:
-    """Where a signal that otherwise moves freely piles up on its least or greatest value.
-
-    Steps and settled responses also rest on a limit, but they seldom move while away from it.
-    """
-    remarks = []
-    for limit in (values.min(), values.max()):
-        on = values == limit
-        free = values[~on]
-        if on.sum() < max(4, 0.005 * len(values)) or 2 * np.count_nonzero(np.diff(free)) < len(
-            free
-        ):
-            continue
-        # Rounding alone puts about as many samples on the limit as on the next level.
-        nearest = free[np.abs(free - limit).argmin()]
-        stays, arrives = on[1:] & on[:-1], on[1:] & ~on[:-1]
-        if on.sum() > 4 * np.count_nonzero(free == nearest) and stays.any() and arrives.any():
-            remarks.append(f"clipped at {limit:g} ({on.mean():.1%})")
-    return remarks
