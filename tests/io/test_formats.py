@@ -326,6 +326,7 @@ def test_a_visible_sheet_is_preferred(tmp_path):
         (b'[\n {"t": 0, "u": 1},\n {"t": 1, "u": 2}\n]', "JSON"),
         (b'<?xml version="1.0"?>\n<row>\n1 2\n</row>', "XML"),
         (b"[pid]\nkp = 2\nki = 0.5\nkd = 0\n", "a list of settings"),
+        (b"Made in 2031 by us\n" + b"and so the story goes on\n" * 9, "most lines are text"),
         (b"1 2\n3 4\n" + b"and so the story goes on\n" * 50, "most lines are text"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

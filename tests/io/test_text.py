@@ -169,6 +169,12 @@ def test_historian(read):
     assert_array_equal(table[["A-1", "B-2"]], [[2, 5], [NAN, 6], [3, NAN], [4, 7]])
 
 
+def test_quality_before_each_value(read):
+    table = read("t,Quality,a,Quality,b\n0,G,1,G,5\n1,G,2,B,6\n2,B,3,G,7\n")
+    assert_array_equal(table[["a", "b"]], [[1, 5], [2, NAN], [NAN, 7]])
+    assert list(table["b Quality"]) == ["G", "B", "G"]
+
+
 def test_microseconds_since_boot(read):
     table = read("timestamp,output[0]\n" + rows("1{k}2718{k},{u}"))
     assert list(table) == ["timestamp", "output[0]"]

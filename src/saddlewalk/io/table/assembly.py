@@ -20,7 +20,7 @@ from saddlewalk.io.table.stacked import unstacked
 from saddlewalk.io.table.stamps import read_stamps
 from saddlewalk.io.table.timeaxis import TimeAxis, find_time, stem
 from saddlewalk.io.table.timeparts import join_time_parts
-from saddlewalk.io.vendors.columns import apply_vendor_rules, is_flag
+from saddlewalk.io.vendors.columns import apply_vendor_rules
 
 
 @np.errstate(invalid="ignore", over="ignore")  # Any cell may be infinite or huge.
@@ -34,20 +34,22 @@ def as_table(
         missing.drop_empty_rows(raw)
     if not raw.columns or not len(raw.columns[0].values):
         raise DataError("it holds no rows of numbers")
-    _name(raw.columns)
+    _refuse_prose(raw.columns)
+    flagged = missing.flagged_columns(raw.columns)
+    _name(raw.columns, flagged)
+    missing.mask_flagged(flagged, notes)
     for column in filter(lambda column: column.is_text, raw.columns):
         tidy_labels(column)
     join_time_parts(raw.columns, notes)
     missing.drop_event_rows(raw)
     columns = raw.columns
-    missing.mask_flagged(columns, notes)
     axis = find_time(columns, raw.dt, time, time_unit, notes)
     timed = _separate_signals(columns, axis, time is not None, time_unit, notes)
     if axis.column and axis.column.is_clock and time is None:  # It stands for all the clocks.
         axis.column.name = next(column.name for column in columns if column.is_clock)
     if timed:
         columns = [column for column, _ in timed]
-        _name([axis.column, *columns] if axis.column else columns)
+        _name([axis.column, *columns] if axis.column else columns, {})
     elif time is None:
         columns = _without_copies_of_the_clock(columns, axis)
     _take_units_from_columns(columns)
@@ -62,6 +64,20 @@ def as_table(
         "notes": list(dict.fromkeys(notes)),
     }
     return table
+
+
+def _refuse_prose(columns: list[Column]) -> None:
+    """Sentences also split into columns, but most of their rows hold no number and no time."""
+    rows = len(columns[0].values)
+    has_value, has_text = np.zeros((2, rows), dtype=bool)
+    for column in sorted(columns, key=lambda column: column.is_text):
+        if not column.is_text:
+            has_value |= column.filled
+            if has_value.all():
+                return
+        has_text |= column.written
+    if 2 * has_value.sum() < has_text.sum():
+        raise DataError("it is not a table: most lines are text, with no number and no time")
 
 
 def _separate_signals(
@@ -104,16 +120,16 @@ def _sample_time(index: pd.Index) -> float | None:
     return None if seconds is None or counts else read_clock(seconds).dt
 
 
-def _name(columns: list[Column]) -> None:
-    """Give every column a name of its own."""
+def _name(columns: list[Column], flagged: dict[Column, Column]) -> None:
+    """Give every column a name of its own. Flags of one name take that of their signal."""
     given = [column.name for column in columns]
     counts = Counter(given)
     taken: set[str] = set()
     for place, column in enumerate(columns):
         column.is_bare |= not column.name
         name = column.name or f"column{place + 1}"
-        if place and counts[name] > 1 and is_flag(column):
-            name = f"{columns[place - 1].name} {name}"
+        if counts[name] > 1 and column in flagged:
+            name = f"{flagged[column].name} {name}"
         column.name, copy = name, 1
         while column.name in taken or (column.name != given[place] and column.name in counts):
             copy += 1

@@ -60,11 +60,20 @@ def counts_rows(column: Column) -> bool:
     return len(steps) > 1 and bool(max(np.mean(steps == 1), np.mean(steps == -1)) > 0.8)
 
 
-def mask_flagged(columns: list[Column], notes: list[str]) -> None:
-    """Values that the next column flags as bad become NaN."""
-    for column, after in pairwise(columns):
-        if column.is_numeric and is_flag(after) and not clock_rank(column):
-            mask(column, flagged_bad(after), "flagged bad", notes)
+def flagged_columns(columns: list[Column]) -> dict[Column, Column]:
+    """For each flag, the column that it is about: the one before it, unless the flags lead."""
+    flags = [column for column in columns if is_flag(column)]
+    others = [column for column in columns if not clock_rank(column)] if len(flags) > 1 else []
+    leads = bool(others) and others[0] in flags and others[-1] not in flags
+    pairs = pairwise(columns[::-1] if leads else columns)
+    return {flag: column for column, flag in pairs if flag in flags}
+
+
+def mask_flagged(flagged: dict[Column, Column], notes: list[str]) -> None:
+    """Values that are flagged as bad become NaN."""
+    for flag, column in flagged.items():
+        if not clock_rank(column):
+            mask(column, flagged_bad(flag), "flagged bad", notes)
 
 
 def mask_placeholders(columns: list[Column], notes: list[str]) -> None:
