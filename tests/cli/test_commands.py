@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -190,3 +191,50 @@ def test_help_loads_no_numerical_library():
     )
     assert "--time-limit" in trace.stdout
     assert not any(name in trace.stderr for name in ("numpy", "numba", "pandas"))
+
+
+@pytest.mark.parametrize(
+    ("clock", "ranges", "more"),
+    [
+        ({"time [ms]": 100 * np.arange(120)}, ["4..4.9", "11.."], []),
+        ({}, ["41..50", "111.."], []),
+        ({}, ["41..50", "111.."], ["--dt", "0.1"]),
+        ({"sample": np.arange(1000, 1120)}, ["1040..1049", "1110..2000"], ["--dt", "0.1"]),
+        (
+            {"stamp": pd.date_range("2024-03-12 23:59:49", periods=120, freq="100ms")},
+            ["2024-03-12 23:59:53..2024-03-12T23:59:53.9", "2024-03-13.."],
+            [],
+        ),
+    ],
+)
+def test_excluded_stretches_end_the_records(run, clock, ranges, more):
+    u, y = plants.record(120)
+    pd.DataFrame(clock | {"valve": u, "level": y}).to_csv("log.csv", index=False)
+    options = [f"--exclude={text}" for text in ranges] + more
+    status, out, errors = run("score", "model.json", "log.csv", "--json", *options)
+    assert status == 0 and "20 rows excluded" in errors
+    with warnings.catch_warnings(action="ignore"):
+        scores = sw.load("model.json").score([u[:40], u[50:110]], [y[:40], y[50:110]])
+    assert [row["rmse"] for row in json.loads(out)] == pytest.approx([s.rmse for s in scores])
+
+
+def test_a_fit_leaves_out_what_is_excluded(run):
+    status, out, _ = run(*FIT[:-1], "0", "--exclude", "..0.9", "--exclude", "5..5", "-o", "m.json")
+    training = sw.load("m.json").training
+    assert (status, training.samples, training.records) == (0, 109, 2) and "11 rows excluded" in out
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("20..30", "matches no row: log.csv runs from 0 to 11.9"),
+        ("5..4", "matches no row"),
+        ("4-5", "such as 0..11.9"),
+        ("2024-03-12..", "such as 0..11.9"),
+        ("0..", "every usable row is excluded"),
+    ],
+)
+def test_a_bad_range_is_named(run, text, cause):
+    for command in (FIT, ["report", "model.json", "log.csv"]):
+        status, _, errors = run(*command, "--exclude", text)
+        assert status == 1 and cause in errors

@@ -58,3 +58,18 @@ def test_names_stay_text(shown):
 def test_shows_the_labels_of_a_mode(shown):
     lines = shown({"time [s]": range(4), "mode": ["MAN", "MAN", "AUTO", ""]})
     assert lines[4] == "2 mode 1 text: 'AUTO', 'MAN'"
+
+
+def test_names_the_faults_of_sensors(shown):
+    rng = np.random.default_rng(0)
+    u = np.repeat(rng.uniform(-1, 1, 30), 20)
+    y = np.convolve(u, 0.1 * 0.95 ** np.arange(600))[:600] + rng.normal(0, 0.05, (3, 600))
+    y[0, 200:320], u[99] = y[0, 200], 9999
+    lines = shown({"u": u, "a": y[0], "b": y[1, ::4].repeat(4), "c": 20 * y[2] % 360})
+    remarks = (
+        "wild in row 100, updates every 20 rows",
+        "stuck in rows 201-320",
+        "every 4 rows",
+        "wraps around every 360",
+    )
+    assert all(map(str.endswith, lines[3:7], remarks)), lines

@@ -114,6 +114,19 @@ def test_the_sample_time_is_the_true_one_or_none():
         assert data.dt == dt and any("attrs['dt']" in note for note in data.notes) == (dt is None)
 
 
+def test_numbers_of_blocks_are_no_clock():
+    table = pd.DataFrame({"u": FLOW, "y": LEVEL}, pd.Index(0.25 * np.arange(400), name="time in s"))
+    table.attrs["dt"] = 0.25
+    means = table.groupby(table.index // 2).mean()
+    data = as_dataset(means["u"], means["y"])
+    assert data.dt is None and "pass dt=" in data.notes[-1]
+    assert as_dataset(means["u"], means["y"], dt=2).dt == 2
+    with pytest.raises(DataError, match="sample time"):
+        as_dataset(means["u"], means["y"], dt=0.25)
+    dated = table.set_axis(pd.date_range("2024", periods=400, freq="250ms"))[::4]
+    assert as_dataset(dated["u"], dated["y"]).dt == 1
+
+
 @pytest.mark.parametrize("time_first", [False, True])
 @pytest.mark.parametrize("clock", ["time", "dates", None])
 def test_a_multiindex_holds_separate_runs(clock, time_first):

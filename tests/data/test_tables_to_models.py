@@ -129,3 +129,23 @@ def test_an_own_model_takes_the_newest_row_first_too():
     model = sw.fit(table["u"], table["y"], dynamics=dynamics, method="multistart", workers=1)
     for run in (model.simulate, model.states):
         assert_array_equal(run(table["u"], table["y"].iloc[-10:])[::-1], run(u, y[:10]))
+
+
+@pytest.mark.parametrize("order", ORDERS.values(), ids=ORDERS)
+def test_each_run_of_a_multiindex_starts_afresh(order):
+    runs, time = np.repeat(["a", "b"], [25, 35]), 0.1 * np.r_[:25, :35]
+    table = log(pd.MultiIndex.from_arrays([runs, time], names=["run", "time"])).iloc[order]
+    u, y, both = table[INS], table[OUTS], (slice(25), slice(25, 60))
+    early = y[y.index.get_level_values("time") < 0.95]
+
+    def apart(run):
+        return np.concatenate([run(U[rows], Y[rows]) for rows in both])[order]
+
+    assert_array_equal(MODEL.simulate(u), apart(lambda u, _: MODEL.simulate(u)))
+    assert_array_equal(MODEL.band(u, early)[1], apart(lambda u, y: MODEL.band(u, y[:10])[1]))
+    for measured in (y, y.sort_index(), Y[order]):
+        assert_array_equal(MODEL.predict(u, measured), apart(MODEL.predict))
+    one = MODEL.simulate(u, early.loc[["b"]])
+    assert_array_equal(one, np.r_[MODEL.simulate(U[:25]), MODEL.simulate(U[25:], Y[25:35])][order])
+    with pytest.raises(sw.DataError, match="2 runs"):
+        MODEL.simulate(u, Y[:10])

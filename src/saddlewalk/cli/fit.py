@@ -8,6 +8,7 @@ import typer
 from typer.core import TyperCommand
 
 from saddlewalk.cli import common
+from saddlewalk.cli.excluding import Exclude
 from saddlewalk.cli.logs import Logs, columns
 from saddlewalk.cli.reading import Reader, reads_files
 from saddlewalk.cli.report import page_title, require_page, write_page
@@ -77,6 +78,7 @@ def fit(
     ] = None,
     dt: Annotated[float | None, typer.Option(help="Sample time in seconds.")] = None,
     resample: common.Resample = False,
+    exclude: Exclude = None,
     overwrite: common.Overwrite = False,
 ) -> None:
     """Fit a model to one or more logs. Whatever is not given is chosen from the data."""
@@ -95,7 +97,7 @@ def fit(
     require_writable(out)
     require_page(report, out, [*files, *(test or [])], overwrite)
     logs = Logs(read, inputs, outputs, resample)
-    tables, tests = (list(map(logs.read, paths)) for paths in (files, test or []))
+    tables, tests = logs.read_all(files, exclude), logs.read_all(test or [])
     us, ys = ([columns(table, keys) for table in tables] for keys in (inputs, outputs))
     if both := set(us[0].columns) & set(ys[0].columns):
         raise SaddlewalkError(f"{both.pop()!r} cannot be both an input and an output")
@@ -125,6 +127,8 @@ def fit(
         )
     model = model.best if single else model
     model.save(out)
+    if judged and any(channel.period for channel in model.outputs):
+        judged = logs.dataset(tests, model.inputs, model.outputs, model.dt)
     logs.tell()
     common.say(f"{model.summary()}\nSaved {out}.")
     if judged:

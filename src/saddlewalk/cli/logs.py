@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from saddlewalk.cli.common import Resample
+from saddlewalk.cli.excluding import exclude, mark
 from saddlewalk.cli.options import shared
 from saddlewalk.cli.reading import Reader, plain, reads_files
 from saddlewalk.errors import DataError, SaddlewalkError
@@ -35,6 +36,11 @@ class Logs:
         table = self.reader(path)
         self.notes += [f"{table.attrs['file']}: {note}" for note in table.attrs["notes"]]
         return table
+
+    def read_all(self, paths: Sequence[Path], excluded: Names = None) -> list["pd.DataFrame"]:
+        tables = list(map(self.read, paths))
+        exclude(tables, excluded)
+        return tables
 
     def dataset(
         self,
@@ -68,7 +74,7 @@ class Logs:
         import numpy as np
 
         from saddlewalk.data.clock import same_dt
-        from saddlewalk.data.signals import checked_dt, index_clock
+        from saddlewalk.data.signals import checked_dt, excluded_rows, index_clock
 
         name, own = table.attrs["file"], table.attrs["dt"]
         if checked_dt(self.dt) and self.dt and own and not same_dt(own, self.dt):
@@ -84,7 +90,11 @@ class Logs:
             return table
         counter = index_clock(table.index)[0]
         samples = np.arange(len(table)) if counter is None else counter
-        return table.set_axis(self.dt * samples).rename_axis("time in s")
+        timed = table.set_axis(self.dt * samples).rename_axis("time in s")
+        timed.attrs = table.attrs | {"excluded": []}
+        for rows in excluded_rows(table.index, table.attrs):
+            mark(timed, rows)
+        return timed
 
 
 @shared

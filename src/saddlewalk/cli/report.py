@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from saddlewalk.cli import common
+from saddlewalk.cli.excluding import Exclude
 from saddlewalk.cli.logs import Logs, reads_logs
 from saddlewalk.cli.reading import plain
 from saddlewalk.errors import SaddlewalkError
@@ -27,6 +28,7 @@ def report(
     ] = None,
     warmup: common.Warmup = None,
     horizon: common.Horizon = None,
+    exclude: Exclude = None,
     single: common.Single = False,
     overwrite: common.Overwrite = False,
 ) -> None:
@@ -34,7 +36,7 @@ def report(
     out = out or spare_page("report")
     require_page(out, model_file, files, overwrite)
     model = common.load_model(model_file, single)
-    dataset = logs.dataset(list(map(logs.read, files)), model.inputs, model.outputs, model.dt)
+    dataset = logs.dataset(logs.read_all(files, exclude), model.inputs, model.outputs, model.dt)
     write_page(model, dataset, out, page_title(model_file, files), warmup, horizon)
     logs.tell()
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from saddlewalk.cli import common
+from saddlewalk.cli.excluding import Exclude
 from saddlewalk.cli.logs import Logs, reads_logs
 from saddlewalk.cli.reading import plain
 
@@ -23,12 +24,13 @@ def score(
     files: common.Files,
     warmup: common.Warmup = None,
     horizon: common.Horizon = None,
+    exclude: Exclude = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     single: common.Single = False,
 ) -> None:
     """Score a free run of the model against measured outputs, beside the linear model."""
     model = common.load_model(model_file, single)
-    dataset = logs.dataset(list(map(logs.read, files)), model.inputs, model.outputs, model.dt)
+    dataset = logs.dataset(logs.read_all(files, exclude), model.inputs, model.outputs, model.dt)
     if as_json:
         typer.echo(json.dumps(score_rows(model, dataset, warmup, horizon), indent=1))
     else:

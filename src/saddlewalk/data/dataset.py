@@ -9,6 +9,7 @@ import numpy as np
 
 from saddlewalk.arrays import Array, Indices, Mask
 from saddlewalk.data.clock import Clock, Run, read_clock, same_dt
+from saddlewalk.data.faults.wrapping import logged_turns, rewrap, unwrapped
 from saddlewalk.data.records import Channel, Dataset, Origin, Record
 from saddlewalk.data.resampling import held_between, resampled
 from saddlewalk.data.signals import (
@@ -56,7 +57,7 @@ def as_dataset(
         notes += more
     names = _names(us)
     places = [f"{name}: " if name else "" for name in names]
-    timed = [_timed(*table) for table in zip(us, ys, places, strict=True)]
+    timed = [_timed(*table, dt) for table in zip(us, ys, places, strict=True)]
     dt = _shared_dt([clock for _, clock in timed], dt, resample, places)
     if not dt and any(table.dt for table in us + ys):
         notes.append("the index is not a clock, so attrs['dt'] may be out of date: pass dt=")
@@ -64,7 +65,7 @@ def as_dataset(
     for table, (time, clock) in enumerate(timed):
         whole = Record(us[table].values, ys[table].values, names[table])
         whole, holds = _with_held_inputs(whole, clock, inputs)
-        pieces, done = _cut(whole, table, time, clock, dt, inputs)
+        pieces, done = _cut(whole, table, time, clock, dt, inputs, outputs, us[table].excluded)
         # A fit's notes are in its summary. A fitted model has only warnings to say what it changed.
         for note in holds + (done if not clock.even and not resample else []) if has_model else []:
             warned(places[table] + note)
@@ -73,6 +74,8 @@ def as_dataset(
             done += _missing(whole.y, outputs, "not measured")
         records += pieces
         notes += [places[table] + note for note in done]
+    if not records:
+        raise DataError("every usable row is excluded")
     return Dataset(tuple(records), inputs, outputs, dt, tuple(notes))
 
 
@@ -143,7 +146,7 @@ def _names(tables: list[Signals]) -> list[str]:
     return [f"record {i + 1}" for i in range(len(tables))]
 
 
-def _timed(u: Signals, y: Signals, place: str) -> tuple[Array | None, Clock]:
+def _timed(u: Signals, y: Signals, place: str, dt: float | None) -> tuple[Array | None, Clock]:
     """The times of one table's rows in seconds, if known, and its clock."""
     rows = len(u.values)
     if rows != len(y.values):
@@ -162,6 +165,12 @@ def _timed(u: Signals, y: Signals, place: str) -> tuple[Array | None, Clock]:
             raise DataError(f"{place}u and y are on different clocks; join them in one table")
     if lead.counter:
         return None, _counted_clock(lead.time)
+    # Numbers of blocks, as groupby(index // step) leaves them, look like a clock of 1 s. Where the
+    # stated time is another, so does every n-th row, and only a third `dt` says which it is.
+    known = [1.0, stated] if stated and not same_dt(stated, 1) else []
+    may_count = known and clock.dt == 1 and not lead.dated and not (lead.time % 1).any()
+    if may_count and not (dt and any(same_dt(dt, step) for step in known)):
+        return None, replace(clock, dt=None, even=True)
     # The stated time is that of the whole file, of which these rows may be a part.
     if stated and clock.dt and same_dt(stated, clock.dt):
         clock = replace(clock, dt=stated)
@@ -199,6 +208,8 @@ def _cut(
     clock: Clock,
     dt: float | None,
     inputs: tuple[Channel, ...],
+    outputs: tuple[Channel, ...],
+    excluded: Mask | None,
 ) -> tuple[list[Record], list[str]]:
     """One table's records, and notes on what was done to make them."""
     notes = list(clock.notes)
@@ -206,22 +217,31 @@ def _cut(
     usable = np.asarray(~unknown.any(axis=1)) if unknown.any() else None
     if usable is not None:
         notes += _missing(whole.u, inputs, "missing; a record ends at each such gap")
+    left = usable
+    if excluded is not None and excluded.any():
+        left = ~excluded if usable is None else usable & ~excluded
     new_dt = dt if dt and clock.dt and not (clock.even and same_dt(dt, clock.dt)) else None
     records = []
-    for run in (piece for long in clock.runs for piece in _usable_runs(long, usable)):
-        u, y, positions = whole.u[run.rows], whole.y[run.rows], None
+    for run in (piece for long in clock.runs for piece in _usable_runs(long, left)):
+        u, y, positions = whole.u[run.rows], unwrapped(whole.y[run.rows], outputs), None
         if run.kept is not None:
             u, y, positions = u[run.kept], y[run.kept], np.cumsum(run.kept) - 1.0 + ~run.kept
         if new_dt and clock.dt:
             stamps: Array = clock.dt * np.arange(len(u), dtype=np.float64)
             if time is not None and not clock.even:
                 stamps = time[run.rows]
-            u, y, moved = resampled(stamps, u, y, new_dt)
+            turns = logged_turns(y)  # Halfway from 179 to -179 degrees is not 0.
+            u, y, moved = resampled(stamps, u, unwrapped(y, turns), new_dt)
+            rewrap(y, turns)
             positions = (
                 moved if positions is None else np.interp(positions, range(len(moved)), moved)
             )
         records.append(Record(u, y, whole.name, Origin(table, len(whole), run.rows, positions)))
-    if usable is not None and max(map(len, records), default=0) < min(2, len(whole)):
+    if excluded is not None and excluded.any():
+        notes.append(
+            f"{counted(int(excluded.sum()), 'row')} excluded; a record ends at each such gap"
+        )
+    elif usable is not None and max(map(len, records), default=0) < min(2, len(whole)):
         raise DataError(f"no two rows in a row have every input: {notes[-1].partition(';')[0]}")
     if new_dt:
         samples = counted(sum(map(len, records)), "sample")

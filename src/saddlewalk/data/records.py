@@ -16,11 +16,16 @@ class Channel:
     An input made from a column of text has that column's `labels`. It is 1 where the column holds
     its `label`, and else 0. Each label but the first has such a channel, which is named
     `column=label` if there are several.
+
+    An output that is logged within one turn has that turn's length as its `period`. Each run of it
+    is unwrapped, starting within half a turn of `centre`.
     """
 
     name: str
     unit: str = ""
     labels: tuple[str, ...] = ()
+    period: float = 0.0
+    centre: float = 0.0
 
     @property
     def label(self) -> str | None:

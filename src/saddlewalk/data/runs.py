@@ -1,6 +1,6 @@
-"""The one run that `simulate`, `band` and `predict` work on, whatever the order of its rows."""
+"""The runs that `simulate`, `band` and `predict` work on, whatever the order of their rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,26 +8,44 @@ import numpy as np
 
 from saddlewalk.arrays import Array, Indices
 from saddlewalk.data.clock import read_clock
-from saddlewalk.data.dataset import as_dataset
+from saddlewalk.data.dataset import as_dataset, on_rows
+from saddlewalk.data.faults.wrapping import unwrapped
 from saddlewalk.data.records import Channel, Record
 from saddlewalk.data.resampling import nearest
 from saddlewalk.data.signals import as_signals, index_clock, is_pandas
-from saddlewalk.data.tables import common_times, one_table, overlap, paired_by_place
+from saddlewalk.data.tables import common_times, one_table, overlap, paired_by_place, runs_of
 from saddlewalk.errors import DataError, warned
 
 
-def one_run(
+def each_run(
+    run: Callable[[Record], Array],
     u: Any,
     y: Any,
     dt: float | None,
     inputs: Sequence[Channel],
     outputs: Sequence[Channel],
     whole: bool = False,
-) -> Record:
-    """u in the order of time, with y: for all of it if `whole`, and else for its first samples.
+) -> Array:
+    """What `run` gives for the one run in u, or for each in a MultiIndex, beside the rows of u."""
+    places, results = [], []
+    for rows, own_u, own_y in runs_of(u, y, whole):
+        record = _one_run(own_u, own_y, dt, inputs, outputs, whole)
+        places.append(rows)
+        results.append(on_rows(record, run(record)))
+    if len(results) == 1:
+        return results[0]
+    return np.concatenate(results)[np.argsort(np.concatenate(places))]
 
-    `on_rows` puts a result back beside the rows of u.
-    """
+
+def _one_run(
+    u: Any,
+    y: Any,
+    dt: float | None,
+    inputs: Sequence[Channel],
+    outputs: Sequence[Channel],
+    whole: bool,
+) -> Record:
+    """u in the order of time, with y: for all of it if `whole`, and else for its first samples."""
     u, y = one_table(u, inputs, dt), one_table(y, outputs, dt)
     dataset = as_dataset(u, None, dt, inputs=inputs, outputs=outputs)
     record, origin = dataset.records[0], dataset.records[0].origin
@@ -49,7 +67,7 @@ def one_run(
     timed[samples[known]] = values[known]
     if not whole and samples[known].min() >= len(values):
         warned("y_start lacks the earliest rows of u, so it says little of the start state")
-    return replace(record, y=timed)
+    return replace(record, y=unwrapped(timed, outputs))
 
 
 def _samples(u: Any, y: Any, order: Indices, count: int, whole: bool) -> Indices:

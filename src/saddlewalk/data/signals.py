@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from saddlewalk.arrays import Array
+from saddlewalk.arrays import Array, Mask
 from saddlewalk.data.clock import is_one_run
 from saddlewalk.data.columns import listing
 from saddlewalk.data.matching import (
@@ -36,6 +36,8 @@ class Signals:
     dt: float | None = None  # as stated in attrs, which outlive the rows that it was true of
     source: str = ""  # the file's name
     notes: tuple[str, ...] = ()
+    excluded: Mask | None = None  # the rows that the user leaves out
+    dated: bool = False  # whether the index holds dates or durations, and not bare numbers
 
 
 def as_signals(values: Any, channels: Sequence[Channel], what: str) -> Array:
@@ -188,7 +190,15 @@ def _from_pandas(table: Any, channels: Sequence[Channel], what: str, is_output: 
     notes = convert(values, found, columns) if _has_names(frame) and is_matched else []
     values = as_channels(values, channels) if is_matched else values
     dt, source = checked_dt(attrs.get("dt")), str(attrs.get("file", ""))
-    return Signals(values, time, counter, dt, source, tuple(notes))
+    spans, dated = excluded_rows(frame.index, attrs), frame.index.dtype.kind not in "iuf"
+    excluded = np.any(spans, axis=0) if spans else None
+    return Signals(values, time, counter, dt, source, tuple(notes), excluded, dated)
+
+
+def excluded_rows(index: Any, attrs: dict[Any, Any]) -> list[Mask]:
+    """The rows of each stretch in attrs["excluded"], which holds its first and last label."""
+    labels = index.get_level_values(-1)
+    return [(labels >= first) & (labels <= last) for first, last in attrs.get("excluded", ())]
 
 
 def _numbers(column: Any, what: str) -> Array:

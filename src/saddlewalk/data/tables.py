@@ -51,6 +51,24 @@ def one_table(values: Any, channels: Sequence[Channel], dt: float | None) -> Any
     return _clocked(run, channels, dt)
 
 
+def runs_of(u: Any, y: Any, whole: bool) -> list[tuple[Indices, Any, Any]]:
+    """The rows, u and y of each run in u's MultiIndex. Unless `whole`, y may lack some runs."""
+    frame = _as_frame(u) if any(one.index.nlevels > 1 for one in _series(u).values()) else None
+    if frame is None or len(runs := _rows_by_run(frame.index)) == 1:
+        return [(np.zeros(0, np.int64), u, y)]
+    y = _as_frame(y) if y is not None and np.size(y) else None
+    own = _rows_by_run(y.index) if is_pandas(y) and y.index.nlevels > 1 else None
+    if own and (own.keys() - runs.keys() or (whole and own.keys() != runs.keys())):
+        raise DataError(f"u holds the runs {listing(runs)}, but y holds {listing(own)}")
+    if not own and y is not None and len(y) != len(frame):
+        raise DataError(
+            f"u holds {len(runs):,} runs, so the outputs need the same kind of index, "
+            "or a row for each row of u"
+        )
+    ys = {name: _cut(y, rows, name) for name, rows in (own or runs).items()}
+    return [(rows, _cut(frame, rows, name), ys.get(name)) for name, rows in runs.items()]
+
+
 def _listed(values: Any) -> Sequence[Any]:
     """The runs in one argument."""
     if not isinstance(values, list | tuple) or not values or not hasattr(values[0], "__len__"):
@@ -72,21 +90,21 @@ def _runs(u: Any, y: Any) -> list[tuple[Any, Any]]:
         raise DataError(f"u holds the runs {listing(own[0])}, but y holds {listing(own[1])}")
     if y is not None and not all(own) and len(sides[0]) != len(sides[1]):
         raise DataError(f"u has {len(sides[0]):,} rows, but y has {len(sides[1]):,}")
-
-    def cut(side: Any, rows: Indices, name: str) -> Any:
-        if not is_pandas(side):
-            return None if side is None else np.asanyarray(side)[rows]
-        run = side.iloc[rows]
-        if run.index.nlevels > 1:
-            run = run.set_axis(run.index.get_level_values(_clock_level(side.index)))
-        run.attrs = side.attrs | {"file": name}
-        return run
-
     pairs = [
-        [cut(side, (rows or runs)[name], name) for side, rows in zip(sides, own, strict=True)]
+        [_cut(side, (rows or runs)[name], name) for side, rows in zip(sides, own, strict=True)]
         for name in runs
     ]
     return [(run_u, run_y) for run_u, run_y in pairs]
+
+
+def _cut(side: Any, rows: Indices, name: str) -> Any:
+    if not is_pandas(side):
+        return None if side is None else np.asanyarray(side)[rows]
+    run = side.iloc[rows]
+    if run.index.nlevels > 1:
+        run = run.set_axis(run.index.get_level_values(_clock_level(side.index)))
+    run.attrs = side.attrs | {"file": name}
+    return run
 
 
 def _clock_level(index: Any) -> int:

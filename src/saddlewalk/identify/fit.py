@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec
 import numpy as np
 
 from saddlewalk.data.dataset import as_dataset
+from saddlewalk.data.faults.screening import screened
 from saddlewalk.data.records import Dataset
 from saddlewalk.dynamics.network.warmup import compile_kernel
 from saddlewalk.errors import OptionError, SaddlewalkError, whole_number
@@ -96,6 +97,7 @@ def fit(
     """
     dataset = as_dataset(u, y, dt, resample=resample)
     require_usable(dataset)
+    require_usable(dataset := screened(dataset))
     require_method(method)
     workers = min(_cores(), 8) if workers is None else whole_number(workers, "workers", 1)
     seed = whole_number(seed, "seed")

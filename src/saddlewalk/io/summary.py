@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from saddlewalk.data.columns import listing
-from saddlewalk.data.faults.clipping import clipping
+from saddlewalk.data.faults.screening import faults
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +25,8 @@ class ColumnSummary:
 def summarise(table: "pd.DataFrame") -> list[ColumnSummary]:
     """The range, missing values and faults of each column of a table from `read`."""
     summaries = []
+    numbers = (name for name, column in table.items() if column.dtype.kind == "f")
+    signals = {name: table[name].to_numpy() for name in numbers if name != table.attrs["time"]}
     for name, column in table.items():
         low = high = None
         remarks = ["clock"] if name == table.attrs["time"] else []
@@ -38,7 +40,7 @@ def summarise(table: "pd.DataFrame") -> list[ColumnSummary]:
                 if low == high:
                     remarks.append("constant")
                 elif "clock" not in remarks:
-                    remarks += clipping(finite)
+                    remarks += faults(values, [v for n, v in signals.items() if n != name])
             elif not infinite:
                 remarks.append("empty")
         elif column.dtype == "category":

@@ -1,5 +1,6 @@
 """The one `Model`: what a user does with a fit. It takes and gives physical values."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -7,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from saddlewalk.arrays import Array
-from saddlewalk.data.dataset import as_dataset, on_rows
+from saddlewalk.data.dataset import as_dataset
 from saddlewalk.data.matching import finite_vector, one_sample
 from saddlewalk.data.records import Dataset, Record
-from saddlewalk.data.runs import one_run
+from saddlewalk.data.runs import each_run
 from saddlewalk.dynamics.network.network import Network, average
 from saddlewalk.errors import SaddlewalkError, whole_number
 from saddlewalk.files import FilePath
@@ -36,26 +37,23 @@ class Model(Ensemble):
         The start state is estimated from `y_start`, the earliest outputs. Without it
         the model starts at rest under the first input, or your own `Dynamics` from its `state`.
         """
-        record = self._record(u, y_start)
-        return on_rows(record, self.run(record))
+        return self._each_run(self.run, u, y_start)
 
     def states(self, u: Any, y_start: Any = None) -> Array:
         """The states along `simulate`, (time, states), with those of the members side by side."""
-        record = self._record(u, y_start)
-        return on_rows(record, np.hstack(list(self._member_runs(record, states=True))))
+        return self._each_run(lambda r: np.hstack([*self._member_runs(r, states=True)]), u, y_start)
 
     def band(self, u: Any, y_start: Any = None, level: float = 0.95) -> tuple[Array, Array]:
         """The lower and upper edge of a band about the free run that should hold `level` of y."""
         if not 0 < level < 1:
             raise SaddlewalkError(f"level must lie between 0 and 1, not {level}")
-        record = self._record(u, y_start)
-        low, high = self.run_band(record, level)
-        return on_rows(record, low), on_rows(record, high)
+        edges = self._each_run(lambda r: np.hstack(self.run_band(r, level)), u, y_start)
+        low, high = np.hsplit(edges, 2)
+        return low, high
 
     def predict(self, u: Any, y: Any, horizon: int = 1, bias: bool = False) -> Array:
         """Each output predicted from all of u and from y up to `horizon` samples before it."""
-        record = self._record(u, y, whole=True)
-        return on_rows(record, self._predict(record, horizon, bias))
+        return self._each_run(lambda r: self._predict(r, horizon, bias), u, y, whole=True)
 
     def score(
         self,
@@ -168,8 +166,10 @@ class Model(Ensemble):
     def _repr_html_(self) -> str:
         return summary.as_html(self)
 
-    def _record(self, u: Any, y: Any, whole: bool = False) -> Record:
-        return one_run(u, y, self.dt, self.inputs, self.outputs, whole)
+    def _each_run(
+        self, run: Callable[[Record], Array], u: Any, y: Any, whole: bool = False
+    ) -> Array:
+        return each_run(run, u, y, self.dt, self.inputs, self.outputs, whole)
 
     def _only(self, member: Member, errors: tuple[float, ...] | None) -> "Model":
         """A model of one member, with that member's own held-out errors."""

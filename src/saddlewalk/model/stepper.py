@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from saddlewalk.arrays import Array
+from saddlewalk.data.faults.wrapping import Unwrapper
 from saddlewalk.data.matching import one_sample
 from saddlewalk.model.delays import delay_line
 from saddlewalk.model.ensemble import Ensemble, typical_input, warn_outside
@@ -29,6 +30,7 @@ class Stepper:
         self._systems = [member.system for member in model.members]
         self._filters = [s.filter(e) for s, e in zip(self._systems, self._estimates, strict=True)]
         self._unmeasured = np.full(len(model.outputs), np.nan)
+        self._unwrap = Unwrapper(model.outputs)
 
     @property
     def state(self) -> Array:
@@ -49,7 +51,7 @@ class Stepper:
 
         A model with feedthrough reads this sample's `u`. The last one stands in if it is left out.
         """
-        measured = one_sample(y, self._model.outputs, "y", missing=True)
+        measured = self._unwrap(one_sample(y, self._model.outputs, "y", missing=True))
         now = self._held if u is None else self._input(u)
         self._filter(np.append(self._pasts, now), self._model.y_scaling.to_scaled(measured), False)
 

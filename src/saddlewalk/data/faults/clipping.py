@@ -3,28 +3,16 @@
 import numpy as np
 
 from saddlewalk.arrays import Array
+from saddlewalk.data.faults.values import PIECE, finite, joined
 from saddlewalk.data.records import Dataset
-
-PIECE = 2**16  # values that are worked on at a time
 
 
 def clip_limits(dataset: Dataset) -> tuple[Array, Array]:
     """The values at which the outputs are clipped, (outputs,) each; -inf and inf for none."""
-    limits = [clipped_at(measured(dataset, i)) for i in range(len(dataset.outputs))]
+    ys = [record.y for record in dataset.records]
+    limits = [clipped_at(finite(joined(ys, i))) for i in range(len(dataset.outputs))]
     low, high = np.array(limits).T
     return low, high
-
-
-def measured(dataset: Dataset, output: int) -> Array:
-    """An output's measured values, record after record."""
-    columns = [record.y[:, output] for record in dataset.records]
-    return finite(np.concatenate(columns) if len(columns) > 1 else columns[0])
-
-
-def finite(values: Array) -> Array:
-    """Without a copy, if nothing is missing."""
-    known = np.isfinite(values)
-    return values if known.all() else values[known]
 
 
 def clipped_at(values: Array) -> tuple[float, float]:
@@ -53,12 +41,14 @@ def _piles_up(values: Array, limit: float, other: float) -> bool:
     if 2 * np.count_nonzero((values[1:] != values[:-1]) & free[1:] & free[:-1]) < free.sum():
         return False
     nearest = (np.min if limit < other else np.max)(values, where=free, initial=other)
+    gap = abs(nearest - limit)
     pieces = (values[start : start + PIECE + 1] for start in range(0, len(values), PIECE))
     mean_step = sum(np.abs(np.diff(piece)).sum() for piece in pieces) / free.sum()
     return bool(
         # Rounding alone puts about as many samples on the limit as on the next level.
         count > 4 * np.count_nonzero(values == nearest)
-        # A drop-out lies apart from the other values, and a settled response creeps in.
-        and abs(nearest - limit) < 0.2 * abs(other - nearest)
-        and np.abs(values[arrivals] - limit).mean() > 0.1 * mean_step
+        # A drop-out lies apart from the other values.
+        and gap < 0.2 * abs(other - nearest)
+        # A response that settles there creeps in from the next level.
+        and np.abs(values[arrivals] - limit).max() > min(0.1 * mean_step, 5 * gap)
     )

@@ -22,6 +22,8 @@ class Channel(Struct):
     name: str
     unit: str
     labels: list[str]
+    period: Annotated[float, Meta(ge=0)] = 0.0
+    centre: float = 0.0
 
 
 class Scaling(Struct):
