@@ -174,7 +174,17 @@ def test_steps_between_the_extremes_are_no_wraps():
     rng = np.random.default_rng(0)
     u, k = steps(rng), np.arange(600.0)
     noisy = [logged(rng, 3 * np.sign(u), noise, 0) for noise in (0.001, 0.03, 0.1)]
-    for y in [360.0 * (u > 0), 180 * np.sign(u), 180 * u, k % 7, k % 300, k / 10 % 6, *noisy]:
+    timer = 18.0 * np.concatenate([np.arange(n) for n in (6, 17, 4, 9) * 20])[:600]
+    for y in [
+        timer,
+        360.0 * (u > 0),
+        180 * np.sign(u),
+        180 * u,
+        k % 7,
+        k % 300,
+        k / 10 % 6,
+        *noisy,
+    ]:
         assert_array_equal(screen(u, y)[0].y[:, 0], y)
 
 

@@ -28,7 +28,7 @@ def stuck(signal: Array, inputs: Sequence[Array]) -> list[slice]:
     usual = lengths[longest[FEW]] if len(longest) > FEW else 1
     rows = range(len(signal)) if values is signal else np.flatnonzero(np.isfinite(signal))
     found: list[slice] = []
-    spans = [_span(u) for u in inputs] if lengths.max() > 4 else []
+    thinned = slice(None, None, 1 + len(signal) // PIECE)
     for i in np.sort(longest[lengths[longest] > 4]):
         first, last, length = firsts[i], lasts[i], lengths[i]
         before = np.diff(values[max(first - NEAR, 0) : first + 1])
@@ -41,7 +41,7 @@ def stuck(signal: Array, inputs: Sequence[Array]) -> list[slice]:
         stretch = slice(int(rows[first]), int(rows[last]) + 1)
         # The later half is left out, since the answer to a move there may only be delayed.
         early = slice(stretch.start, (stretch.start + stretch.stop) // 2)
-        is_driven = any(_span(u[early]) > 0.1 * span for u, span in zip(inputs, spans, strict=True))
+        is_driven = any(_span(u[early]) > 0.1 * _span(u[thinned]) for u in inputs)
         resolution = _resolution(
             np.r_[values[max(first - AROUND, 0) : first], values[last : last + AROUND]]
         )
@@ -65,7 +65,7 @@ def _signs(before: Array, after: Array, resolution: float, is_driven: bool) -> i
     noise = np.diff(before, 3)
     is_noisy = (
         len(noise) > NEAR / 2
-        and np.mean(noise[1:] * noise[:-1] < 0) > 0.45
+        and np.mean(np.sign(noise[1:]) * np.sign(noise[:-1]) < 0) > 0.5  # Kinks give fewer.
         and np.quantile(np.abs(noise), 0.25) > 0.5 * resolution
         and np.median(np.abs(noise[-NEAR // 2 :])) > 4.5 * resolution
         and np.abs(before[-3:]).max() > 1.5 * resolution

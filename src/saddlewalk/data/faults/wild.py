@@ -117,4 +117,5 @@ def _standardised(values: Array) -> Array:
     """With no mean and a norm of 1; zero where missing."""
     known = np.isfinite(values)
     centred = np.where(known, values - values[known].sum() / max(known.sum(), 1), 0.0)
+    centred /= np.abs(centred).max() or 1.0  # Squares of huge values would overflow.
     return centred / (np.linalg.norm(centred) or 1.0)

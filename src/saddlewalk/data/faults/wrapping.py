@@ -36,12 +36,12 @@ def _is_continuous(records: Sequence[Array], period: float) -> bool:
             bend, is_away = np.abs(steps - beside), np.convolve(crosses, [1, 1, 1])[1:-1] == 0
             misses.append((bend - np.abs(beside) / 4)[crosses])
             thinned = slice(None, None, 1 + len(values) // PIECE)
-            bends.append(bend[is_away & (bend > 0)][thinned].copy())
+            bends.append(bend[is_away & (steps != 0)][thinned].copy())
             strides.append(np.abs(steps[~crosses & (steps != 0)][thinned]))
     miss, bend, stride = (np.concatenate([[], *each]) for each in (misses, bends, strides))
     if not len(miss) or len(stride) < 10 or np.quantile(stride, 0.95) > (1 - SEAM) * period:
         return False
-    return bool(np.median(miss) <= 4 * bend.sum() / max(len(bend), 1))
+    return bool(np.median(miss) <= 5 * np.median(np.r_[bend, 0]))
 
 
 def centre_of(records: Sequence[Array], period: float) -> float:
