@@ -354,13 +354,25 @@ def test_a_function_with_no_lower_bound_is_no_success():
 
 @pytest.mark.parametrize("bounds", [None, [(-1e4, 1e4)] * 2, [(-1e12, 1e12)] * 2])
 def test_generous_bounds_cost_no_accuracy(bounds):
-    result = sw.minimize(rosen, [-1.2, 1], bounds=bounds, options={"patience": 3})
+    result = sw.minimize(rosen, [-1.2, 1], bounds=bounds, maxfev=12_000, options={"patience": 3})
     assert places(result.minima, 4) == [(1, 1)] and result.minima[0].verified
 
 
 def test_many_variables():
     result = sw.minimize(rosen, np.zeros(60), jac=rosen_der, bounds=[(-2, 2)], maxfev=1500)
     np.testing.assert_allclose(result.x, 1, atol=1e-4)
+
+
+def test_many_variables_with_a_gradient_cross_undefined_ground_and_end_by_themselves():
+    def fun(x):
+        return np.sum(x - np.log(x)) + wells(x[:1] - 2) * 9
+
+    def jac(x):
+        return 1 - 1 / x + 9 * np.eye(1, len(x))[0] * wells_gradient(x[0] - 2)
+
+    result = sw.minimize(fun, jac=jac, bounds=[(-0.2, 4)] * 15, options=QUICK)
+    assert (len(result.minima), len(result.saddles)) == (2, 1) and "dried up" in result.message
+    assert max(np.abs(jac(point.x)).max() for point in result.minima + result.saddles) < 1e-5
 
 
 @pytest.mark.parametrize(

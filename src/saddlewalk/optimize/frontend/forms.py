@@ -106,6 +106,8 @@ def read_constraints(constraints: Any, x: Array, autodiff: bool) -> list[Block]:
 
 def dense(matrix: Any) -> Array:
     """An array from any of the kinds of matrix that SciPy lets a derivative be."""
+    if type(matrix) is np.ndarray:  # at once, as this is on the path of every gradient
+        return np.asarray(matrix, float)
     if isinstance(matrix, LinearOperator):
         return matrix @ np.eye(matrix.shape[1])
     return np.asarray(matrix.toarray() if issparse(matrix) else matrix, float)

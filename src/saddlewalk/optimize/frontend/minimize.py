@@ -15,7 +15,7 @@ from scipy.optimize import OptimizeResult
 
 from saddlewalk.arrays import Array
 from saddlewalk.errors import SaddlewalkError, whole_number
-from saddlewalk.optimize.frontend.forms import Block, read_constraints, read_objective, read_space
+from saddlewalk.optimize.frontend.forms import read_constraints, read_objective, read_space
 from saddlewalk.optimize.frontend.result import summarise
 from saddlewalk.optimize.frontend.scaled import ScaledProblem
 from saddlewalk.optimize.frontend.space import Space
@@ -26,6 +26,7 @@ from saddlewalk.optimize.search.moves import (
     Escape,
     Move,
     Perturb,
+    RandomWalks,
     SaddleWalk,
     SpreadStart,
     choose_moves,
@@ -35,6 +36,7 @@ from saddlewalk.optimize.search.moves import (
 from saddlewalk.parallel.runner import Runner
 from saddlewalk.parallel.stop import Stop
 
+MANY = 12  # variables, from which descents with a gradient are quicker by L-BFGS-B
 GRACE = 0.25  # seconds left for telling components apart after the search is stopped
 
 
@@ -49,6 +51,7 @@ class Options:
     maxiter: int | None = None
     maxfev: int | None = None
     disp: bool = False
+    fingerprint: Callable[[Array], Any] | None = None
 
 
 def minimize(
@@ -91,14 +94,13 @@ def minimize(
     if callback is not None and not callable(callback):
         raise SaddlewalkError(f"callback must be a function, not {callback!r}")
     start, lower, upper = read_space(x0, bounds)
-    size = int(np.count_nonzero(lower < upper))
     space = Space.of(start, lower, upper)
     centre = space.to_user(0.5 * (space.window.lower + space.window.upper))
     objective = read_objective(fun, args, jac, hess, hessp)
     blocks = read_constraints(constraints, centre if start is None else start, jac == "jax")
-    # Without maxfev a derivative costs what its differences would, so that the search still ends.
+    derivative_cost = 0 if settings.maxfev else 1  # maxfev limits the calls of fun alone
     problem = ScaledProblem(
-        objective, blocks, space, 0 if settings.maxfev else size, tol is not None
+        objective, blocks, space, derivative_cost, tol is not None, settings.fingerprint
     )
 
     def after_round(state: Search) -> bool:
@@ -111,7 +113,7 @@ def minimize(
         return stop or state.attempts >= (settings.maxiter or np.inf)
 
     with Runner(workers, time_limit, executor) as runner:
-        plan = partial(_plan, blocks, start, method, settings, tol, seed)
+        plan = partial(_plan, problem, start, method, settings, tol, seed)
         state = Stages(problem, start, plan, runner, after_round, bool(settings.maxfev)).run()
         stop = Stop(time.time() + GRACE) if runner.stop() else runner.stop
         return summarise(state, stop)
@@ -125,9 +127,11 @@ def _read_options(
     for name in given:
         if name not in names:
             raise SaddlewalkError(f"unknown option {name!r}; the options are {', '.join(names)}")
+    if not callable(given.get("fingerprint") or len):
+        raise SaddlewalkError("fingerprint must be a function of x")
     for name, value in (given | {"tol": tol or None}).items():
         if (
-            name != "disp"
+            name not in ("disp", "fingerprint")
             and value is not None
             and not (isinstance(value, Real) and float(value) > 0)
         ):
@@ -136,7 +140,7 @@ def _read_options(
 
 
 def _plan(
-    blocks: list[Block],
+    problem: ScaledProblem,
     start: Array | None,
     method: str | None,
     options: Options,
@@ -144,27 +148,37 @@ def _plan(
     seed: int,
     space: Space,
 ) -> Plan:
-    size = len(space.scale)
+    size, blocks = len(space.scale), problem.blocks
+    has_gradient = bool(problem.objective.jac or problem.objective.paired)
     others: list[Move] = [Perturb(hop, prior_credit=0.2, best_chance=0.3)]
     if not all(block.linear for block in blocks):
         others.append(Escape())
     if space.outskirts:
         others.append(SpreadStart(space.outskirts, "far start", prior_credit=0.2))
-    walk = SaddleWalk(0.02, spread=options.spread, epsilon=options.epsilon, neighbours=True)
+    walk = SaddleWalk(
+        0.02, spread=options.spread, epsilon=options.epsilon, neighbours=True, continua=bool(blocks)
+    )
+    if not blocks:
+        others.append(RandomWalks(0.02, options.patience))
     fresh = SpreadStart(space.window)
     moves, mix = choose_moves(method, fresh, walk, others, options.q)
     # The final polish goes a thousand times finer; tol=0 leaves the end to rounding.
     precision = 1e-5 if tol is None else min(1e3 * tol, 1e-5)
+    descent = DescentOptions(
+        200 + 10 * size,
+        1e-15,
+        step_tolerance=precision,
+        radius=0.25,
+        line_search=True,
+        limited_memory=size >= MANY and has_gradient and not blocks,
+    )
+    first = start if size else space.template
     return Plan(
         moves if size else [],
         mix,
-        starts=[]
-        if start is None and size
-        else [space.from_user(space.template if start is None else start)],
-        descent=DescentOptions(
-            200 + 10 * size, 1e-15, step_tolerance=precision, radius=0.25, line_search=True
-        ),
-        budget=options.maxfev or max(min(40_000 * size, 500_000), 3000 * size, 1),
+        starts=[] if first is None else [space.from_user(first)],
+        descent=descent,
+        budget=options.maxfev or max(min(40_000 * size, 1_000_000), 3000 * size, 1),
         patience=options.patience,
         seed=seed,
     )

@@ -54,7 +54,7 @@ def summarise(state: Search, stop: Callable[[], bool] | None) -> OptimizeResult:
     )
 
     def counts(minimum: Minimum) -> bool:
-        unrefuted = minimum is best or not (minimum.checked or state.wary)
+        unrefuted = minimum is best or not (minimum.checked or state.cautious)
         return minimum.verified or (minimum.termination is Termination.CONVERGED and unrefuted)
 
     minima, saddles = state.landscape.listing(counts)
@@ -74,7 +74,7 @@ def summarise(state: Search, stop: Callable[[], bool] | None) -> OptimizeResult:
     calls = state.calls + meter.calls
     result.update(
         minima=[
-            LocalMinimum(to_user(m.x), m.value, label, m.verified, not m.flat, m.move)
+            LocalMinimum(to_user(m.x), m.value, label, m.verified, not m.dimension, m.move)
             for m, label in zip(minima, labels, strict=True)
         ],
         saddles=[SaddlePoint(to_user(s.x), s.value, s.ends) for s in saddles],

@@ -113,6 +113,7 @@ class ScaledProblem(Problem):
     space: Space
     derivative_cost: float = 0.0  # the work in a call of `jac`; a call of `fun` is one unit
     precise: bool = False  # slopes by differences are worth twice the calls
+    invariants: Function | None = None  # the user's fingerprint
     meter: Meter = field(default_factory=Meter)
 
     def __post_init__(self) -> None:
@@ -187,7 +188,26 @@ class ScaledProblem(Problem):
         return self._exact[1]
 
     def same(self, a: Array, b: Array) -> bool:
+        if known := self.fingerprint(a):
+            return bool((np.abs(self._invariants(b) - known[0]) <= known[1]).all())
         return bool((np.abs(a - b) <= SAME * self.space.length(a)).all())
+
+    def fingerprint(self, u: Array) -> tuple[Array, Array] | None:
+        """Its units are unknown, so the tolerance is what a move too short to count does to it."""
+        if self.invariants is None:
+            return None
+        shifts = SAME * self.space.length(u) * np.random.default_rng(0).normal(size=(4, len(u)))
+        own, *near = (self._invariants(v) for v in (u, *self.space.box.clip(u + shifts)))
+        if any(other.shape != own.shape for other in near):
+            raise SaddlewalkError("fingerprint must always return as many numbers")
+        return own, np.abs(near - own).max(axis=0) + 1e-12 * np.abs(own)
+
+    def _invariants(self, u: Array) -> Array:
+        assert self.invariants is not None
+        given = np.ravel(self.invariants(self.space.to_user(u)))
+        if not (given.size and given.dtype.kind in "biuf" and np.isfinite(given).all()):
+            raise SaddlewalkError("fingerprint must return finite numbers")
+        return given.astype(float)
 
     def _second_order(self, u: Array) -> tuple[Array, Array, float]:
         """The objective's gradient and Hessian, and the error of the Hessian's eigenvalues."""

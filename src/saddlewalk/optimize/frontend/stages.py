@@ -104,7 +104,7 @@ class Stages:
         plan = replace(state.plan, moves=[], starts=[fine.from_user(x)], budget=left - meter.spent)
         local = search(replace(self.problem, space=fine), plan, self.runner)
         state.calls += local.calls
-        if (end := local.landscape.best()) and end.verified and not end.flat:
+        if (end := local.landscape.best()) and end.verified and not end.dimension:
             if end.value < best.value:
                 x = fine.to_user(end.x)
             end = replace(end, x=space.from_user(x), value=min(end.value, best.value))

@@ -50,6 +50,7 @@ class DescentOptions:
     # A failed step is shortened along its line, not by the damping. This suits a curvature that
     # is learnt from the steps, and so will not repeat its mistake.
     line_search: bool = False
+    limited_memory: bool = False  # a search begins its long descents with L-BFGS-B
 
 
 @dataclass(frozen=True)

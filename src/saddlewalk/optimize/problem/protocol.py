@@ -48,6 +48,10 @@ class Problem:
         """Whether two points are the same solution, symmetries allowed for."""
         return bool(np.allclose(a, b))
 
+    def fingerprint(self, x: Array) -> tuple[Array, Array] | None:
+        """Numbers that are equal for symmetric copies of x, and by how much each may differ."""
+        return None
+
     def symmetries(self, x: Array) -> Array:
         """(variables, count): the directions along which the solution stays the same."""
         return np.zeros((len(x), 0))

@@ -14,7 +14,7 @@ from saddlewalk.optimize.local.descent import DescentOptions, Termination
 from saddlewalk.optimize.problem.protocol import Problem
 from saddlewalk.optimize.problem.work import Halt, Meter
 from saddlewalk.optimize.search.job import End, Findings, Job, Known
-from saddlewalk.optimize.search.landscape import Landscape, Minimum, Saddle
+from saddlewalk.optimize.search.landscape import Landscape, Minimum
 from saddlewalk.optimize.search.moves import Attempt, Move
 from saddlewalk.parallel.runner import Runner
 
@@ -81,22 +81,22 @@ class Search:
     history: list[tuple[float, float]] = field(default_factory=list)  # work and best value
     least_violation: tuple[float, Array] | None = None
     outcome: Outcome | None = None
-    _drought: float = 0.0  # open-ended attempts since the last find
-    _droughts: dict[int, float] = field(default_factory=dict)  # that each minimum ended
+    _fruitless: float = 0.0  # open-ended attempts since the last find
+    _waits: dict[int, float] = field(default_factory=dict)  # the fruitless run before each minimum
     _next_sample: int = 8
     _refined: bool = False
-    wary: bool = False  # descents may end short of a minimum, so finds count only once checked
+    cautious: bool = False  # descents may end short of a minimum, so finds count only once checked
 
     @classmethod
     def begin(cls, problem: Problem, plan: Plan, before: Meter) -> "Search":
         """The work that was done `before` counts against the plan's budget."""
         accounts = {name: MoveRecord() for name in [GIVEN, *(m.name for m in plan.moves), CHECK]}
-        return cls(problem, plan, Landscape(problem.same), accounts, before.spent, before.calls)
+        return cls(problem, plan, Landscape(problem), accounts, before.spent, before.calls)
 
     def continued(self, problem: Problem, plan: Plan, ratio: Array) -> "Search":
         """A search that goes on from this one's minima, in variables `ratio` times as large."""
         state = Search.begin(problem, plan, Meter(spent=self.work, calls=self.calls))
-        state.attempts, state.history, state.wary = self.attempts, self.history, True
+        state.attempts, state.history, state.cautious = self.attempts, self.history, True
         for old in self.landscape.listing(lambda m: m.verified or m is self.landscape.best())[0]:
             minimum = Minimum(ratio * old.x, old.value, old.termination, old.move, old.work)
             state.landscape.add_minimum(minimum)
@@ -186,10 +186,12 @@ class Search:
         account.credit = fade * account.credit + gain
         account.recent_work = fade * account.recent_work + findings.work
         if new if self.plan.aim is Aim.MAP else gain > 0.01:
-            self._drought = 0.0
+            self._fruitless = 0.0
         elif not any(move.name == name and self._exhaustive(move) for move in self.plan.moves):
             # A start that reaches no feasible, defined point says little about what is left.
-            self._drought += (1.0 if findings.starts or findings.walks else 0.25) * (name != CHECK)
+            self._fruitless += (1.0 if findings.starts or findings.walks else 0.25) * (
+                name != CHECK
+            )
 
     def _add_to_landscape(self, name: str, findings: Findings) -> int:
         """Gives the number of new minima."""
@@ -200,27 +202,26 @@ class Search:
             key, new = self.landscape.add_minimum(replace(minimum, move=name, work=self.work))
             keys[id(minimum)] = key
             if new and (self.plan.aim is Aim.LOWER or minimum.termination is Termination.CONVERGED):
-                self._droughts[key] = self._drought
-                count += not self.wary
+                self._waits[key] = self._fruitless
+                count += not self.cautious
 
         def key_of(end: End) -> int:
             return end if isinstance(end, int) else keys[id(end)]
 
-        for top, a, b in findings.saddles:
+        for saddle, a, b in findings.saddles:
             if a is not None and b is not None:
-                ends = key_of(a), key_of(b)
-                self.landscape.add_saddle(Saddle(top.x, top.value, ends))
+                self.landscape.add_saddle(replace(saddle, ends=(key_of(a), key_of(b))))
         return count
 
     def _revise(self, key: int, checked: Minimum) -> bool:
         """Take in a check. Gives whether it confirms a find that has not been counted yet."""
-        landscape, wary = self.landscape, self.wary
+        landscape, cautious = self.landscape, self.cautious
         before = landscape.minima[landscape.resolve(key)]
         landscape.revise(key, checked)
-        stands = checked.verified and key in landscape.minima
+        stands = checked.verified and key in landscape.minima and landscape.minima[key].verified
         if self.plan.aim is Aim.MAP and before.termination is Termination.CONVERGED:
-            self.wary |= not (stands and self.problem.same(before.x, checked.x))
-        return wary and stands
+            self.cautious |= not (stands and self.problem.same(before.x, checked.x))
+        return cautious and stands
 
     def _exhaustive(self, move: Move) -> bool:
         return move.finite and self.plan.aim is Aim.MAP
@@ -229,9 +230,9 @@ class Search:
         patience = self.plan.patience
         if self.plan.aim is Aim.MAP:  # the more there was to find, the more may be hiding
             real = [k for k, m in self.landscape.minima.items() if m.verified or not m.checked]
-            longest = max((self._droughts.get(key, 0.0) for key in real), default=0.0)
+            longest = max((self._waits.get(key, 0.0) for key in real), default=0.0)
             patience += min(2 * longest, 4 * patience) + 4 * len(real)
-        return self._exhaustive(move) or self._drought < patience
+        return self._exhaustive(move) or self._fruitless < patience
 
     def _merit(self, move: Move, planned: int, usual: float) -> float:
         """Credit per unit of work, counting the attempts already planned for this round."""
@@ -246,7 +247,7 @@ class Search:
         if self.plan.aim is not Aim.MAP or not pending:
             return []
         reserve = min(0.25 * self.plan.budget, 2 * len(pending) * self.work / self.attempts)
-        if not (ending or self.wary) and self.plan.budget - self.work > reserve:
+        if not (ending or self.cautious) and self.plan.budget - self.work > reserve:
             if len(pending) < self._next_sample:
                 return []
             # One check now and then shows up a continuum, which would never dry up.

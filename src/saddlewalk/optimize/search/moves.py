@@ -1,5 +1,6 @@
 """The ways of finding another minimum: parts that are handed to the search."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,12 +13,14 @@ from saddlewalk.errors import SaddlewalkError
 from saddlewalk.optimize.local.feasibility import escape
 from saddlewalk.optimize.problem.region import Region, row_norms
 from saddlewalk.optimize.search.job import Job
-from saddlewalk.optimize.search.landscape import Landscape
+from saddlewalk.optimize.search.landscape import Landscape, Minimum
 
 Rng = np.random.Generator
 Attempt = Callable[[Job], object]  # pure and picklable: a partial of a module's function
 Way = tuple[Array, float, bool]  # a walk's heading, its first stride, and whether it steers
 MAX_FRUITLESS_WALKS = 100
+BATCH = 10  # quick walks that share one Hessian
+WALKS_PER_SADDLE = 18
 METHODS = ("default", "trajectory", "multistart")
 
 
@@ -106,6 +109,7 @@ class SaddleWalk:
     spread: float = 0.01
     epsilon: float | None = None  # how far from a saddle the descents on its sides begin
     neighbours: bool = False  # of no use where symmetries make distances meaningless
+    continua: bool = False  # whether to leave minima with zero modes too
     name: str = "saddle walk"
     prior_credit: float = 0.2
     finite: bool = True
@@ -126,7 +130,9 @@ class SaddleWalk:
             if not minimum.checked and key not in self._tried:
                 self._tried[key] = []
                 return partial(Job.check, key=key, minimum=minimum)
-            if minimum.curvature is None or minimum.flat or count <= 1.2 * self._done.get(key, 0):
+            if minimum.curvature is None or count <= 1.2 * self._done.get(key, 0):
+                continue
+            if minimum.dimension and (minimum.zero_modes is None or not (self.q or self.continua)):
                 continue
             tried = self._tried.setdefault(key, [])
             way = self._scatter(minimum.x, tried, rng) if self.q else self._untried(landscape, key)
@@ -134,7 +140,7 @@ class SaddleWalk:
                 heading, stride, steer = way
                 tried += [heading] if steer else []
                 self._fruitless += 1
-                return partial(_cross, minimum.x, heading, stride, steer, self.epsilon)
+                return partial(_cross, minimum, heading, stride, steer, self.epsilon)
             self._done[key] = count
         return None
 
@@ -154,7 +160,7 @@ class SaddleWalk:
             if key in (ends := [landscape.resolve(end) for end in saddle.ends]):
                 taken.append((saddle.x - x) / np.linalg.norm(saddle.x - x))
                 linked.update(ends)
-        if self.neighbours and len(landscape.minima) > 1:
+        if self.neighbours and len(landscape.minima) > 1 and not landscape.minima[key].dimension:
             keys, offsets = _neighbours(landscape, key)
             distances = row_norms(offsets)
             for other, offset, distance in zip(keys, offsets, distances, strict=True):
@@ -168,6 +174,42 @@ class SaddleWalk:
             if not taken or (np.array(taken) @ heading).max() < 0.99:
                 return heading, stride, True
         return None
+
+
+@dataclass
+class RandomWalks:
+    """Leave each minimum that has zero modes by quick walks, more of them the more they find.
+
+    Such landscapes are those of particles, where a minimum has far more saddles than soft modes.
+    """
+
+    stride: float
+    least: float  # walks from each minimum
+    name: str = "random walks"
+    prior_credit: float = 1.0
+    finite: bool = True
+    _walked: Counter[int] = field(default_factory=Counter)
+    _saddles: Counter[int] = field(default_factory=Counter)  # of each minimum
+    _known: tuple[Array, Array] | None = None  # the saddles' values and points
+
+    def propose(self, landscape: Landscape, rng: Rng) -> Attempt | None:
+        minima, saddles = landscape.minima, landscape.saddles
+        keys = [key for key, m in minima.items() if m.verified and m.zero_modes is not None]
+        if not keys:
+            return None
+        if self._known is None or len(self._known[0]) < len(saddles):
+            points = np.reshape([saddle.x for saddle in saddles], (-1, len(minima[keys[0]].x)))
+            self._known = np.array([saddle.value for saddle in saddles]), points
+            self._saddles = Counter(k for s in saddles for k in set(map(landscape.resolve, s.ends)))
+
+        def share_done(key: int) -> float:
+            return self._walked[key] / (self.least + WALKS_PER_SADDLE * self._saddles[key])
+
+        key = min(keys, key=lambda key: (share_done(key), minima[key].value))
+        if share_done(key) >= 1:
+            return None
+        self._walked[key] += BATCH
+        return partial(_explore, minima[key], self.stride, self._known)
 
 
 @dataclass
@@ -228,9 +270,13 @@ def _neighbours(landscape: Landscape, key: int) -> tuple[list[int], Array]:
 
 
 def _cross(
-    x: Array, heading: Array, stride: float, steer: bool, epsilon: float | None, job: Job
+    start: Minimum, heading: Array, stride: float, steer: bool, epsilon: float | None, job: Job
 ) -> None:
-    job.cross(x, heading, stride, steer, epsilon)
+    job.cross(start, heading, stride, steer, epsilon)
+
+
+def _explore(start: Minimum, stride: float, known: tuple[Array, Array], job: Job) -> None:
+    job.explore(start, BATCH, stride, known)
 
 
 def _start_anew(sample: Callable[[Rng], Array], job: Job) -> None:

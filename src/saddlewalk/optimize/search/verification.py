@@ -9,6 +9,7 @@ from saddlewalk.arrays import Array
 from saddlewalk.optimize.local.descent import DescentOptions, Termination, descend
 from saddlewalk.optimize.local.saddle import WalkEnd, Walker
 from saddlewalk.optimize.local.stationary import ReducedHessian, reduced_hessian
+from saddlewalk.optimize.problem.gauge import GaugeFixed
 from saddlewalk.optimize.problem.protocol import Problem
 from saddlewalk.optimize.problem.region import FEASIBLE, project
 from saddlewalk.optimize.problem.work import Halt
@@ -113,30 +114,78 @@ class Verifier:
 
     def _judge(self, minimum: Minimum, local: ReducedHessian) -> tuple[Minimum, Array | None]:
         """The verdict on a polished point, and a lower point if one lies along a doubtful mode."""
-        lowest = float(local.eigenvalues.min(initial=np.inf))
+        lowest, resolution = float(local.eigenvalues.min(initial=np.inf)), local.here.resolution
         newton = local.newton()
         verified = newton is not None and local.negligible(newton)
-        if newton is not None and local.here.resolution is not None:
+        if newton is not None and resolution is not None:
             # At the bottom of x^4, differences keep Newton's step from vanishing; values vouch.
-            verified |= bool((np.abs(newton) < 0.2 * local.here.resolution).all())
+            verified |= bool((np.abs(newton) < 0.2 * resolution).all())
         minimum = replace(minimum, curvature=lowest, exits=local.exits())
         length = float(np.min(local.here.length))
         if (pinch := local.pinch()) is not None:
             return self._into_cusp(minimum, pinch, 0.05 * PROBE * length)
-        if lowest > 100 * local.eigenvalue_error:
-            return replace(minimum, verified=verified), None
-        # Curvature cannot tell a continuum from an inflection or from x^4, but a stride can.
-        level = 1e-12 * abs(minimum.value) + 1e-3 * local.eigenvalue_error * (PROBE * length) ** 2
-        level += local.here.value_error
-        for floor in self._probe(minimum.x, local.modes[:, 0], PROBE * length):
+        lower = None
+        if lowest <= 100 * local.eigenvalue_error:
+            minimum, lower = self._along_doubtful_modes(minimum, local, length)
+        return replace(minimum, verified=lower is None and (verified or minimum.verified)), lower
+
+    def _along_doubtful_modes(
+        self, minimum: Minimum, local: ReducedHessian, length: float
+    ) -> tuple[Minimum, Array | None]:
+        """Curvature cannot tell a continuum from an inflection or from x^4, but a stride can."""
+        x, error, stride = minimum.x, local.eigenvalue_error, PROBE * length
+        level = 1e-12 * abs(minimum.value) + 1e-3 * error * stride**2 + local.here.value_error
+        ways, doubtful = [local.modes[:, 0]], local.modes[:, :0]
+        # A problem that is known to be smooth declares its symmetries; in others they are sought.
+        if local.here.resolution is not None and (
+            whole := reduced_hessian(self.problem, x, len(x))
+        ):
+            doubtful = whole.modes[:, np.abs(whole.eigenvalues) <= 100 * error]
+        downhill = -doubtful @ (local.here.gradient @ doubtful)  # where a faint slope would show
+        if several := doubtful.shape[1] > 1 and downhill.any():
+            ways = ways if local.eigenvalues[0] < -100 * error else []
+            ways.append(downhill / np.linalg.norm(downhill))
+        symmetric = self.problem.fingerprint(x) is not None
+        for floor in (floor for way in ways for floor in self._probe(x, way, stride)):
             if floor.value < minimum.value - level:
-                return minimum, floor.x
+                return minimum, self._run_down(x, floor) if several else floor.x
             if floor.value <= minimum.value + level:
-                if (lower_down := self._slide(floor, minimum.value - 1e3 * level)) is not None:
-                    return minimum, lower_down
+                symmetric = symmetric and self.problem.same(x, floor.x)
+                below = minimum.value - 1e3 * level
+                beyond = (
+                    None if symmetric else self._slide(floor, below, 5 * PROBE, doubtful.size > 0)
+                )
+                if beyond is not None:
+                    return minimum, beyond
                 unpolished = 1e-8 * local.here.curvature.size() * length**2
                 minimum = replace(minimum, flat=1e3 * level + unpolished)
-        return replace(minimum, verified=verified), None
+        if minimum.flat and doubtful.size:
+            minimum = replace(
+                self._across(minimum, doubtful), flat=0.0 if symmetric else minimum.flat
+            )
+        return minimum, None
+
+    def _across(self, minimum: Minimum, zero_modes: Array) -> Minimum:
+        """A point of a continuum, judged and left by its other modes."""
+        x = minimum.x
+        local = reduced_hessian(GaugeFixed(self.problem, x, zero_modes), x, SOFT_MODES)
+        assert local is not None
+        newton = local.newton()
+        verified = newton is not None and local.negligible(newton)
+        return replace(minimum, verified=verified, zero_modes=zero_modes, exits=local.exits())
+
+    def _run_down(self, x: Array, floor: WalkEnd) -> Array:
+        """Double a stride that went down, for as long as that goes on: the slope is a faint one."""
+        for _ in range(SLIDES):
+            stride = float(np.linalg.norm(floor.x - x))
+            heading = (floor.x - x) / stride
+            further = Walker(self.problem, self.options, self.stopped).relax(
+                floor.x + stride * heading, heading, PROBE
+            )[0]
+            if not further.value < floor.value:
+                break
+            floor = further
+        return floor.x
 
     def _into_cusp(self, at: Minimum, way: Array, stride: float) -> tuple[Minimum, Array | None]:
         """Walls that touch have no meaningful multipliers, so values decide, in ever shorter
@@ -153,17 +202,17 @@ class Verifier:
                 at = replace(at, x=floor.x, value=floor.value)
         return at, None
 
-    def _slide(self, at: WalkEnd, below: float) -> Array | None:
+    def _slide(self, at: WalkEnd, below: float, stride: float, confirm: bool) -> Array | None:
         """Follow a level valley some way. If it leads down in the end, it is no minimum."""
         walker = Walker(self.problem, self.options, self.stopped)
         for _ in range(SLIDES):
-            shaken = at.x + 5 * PROBE * at.heading + PROBE * self.rng.normal(size=len(at.x)) / 4
+            shaken = at.x + stride * (at.heading + self.rng.normal(size=len(at.x)) / 20)
             self.problem.reset_curvature()
-            floor = walker.relax(shaken, at.heading, 5 * PROBE, slack=0.0)[0]
+            floor = walker.relax(shaken, at.heading, stride, slack=0.0)[0]
             distance = np.linalg.norm(floor.x - at.x)
-            if floor.value < below:
-                return floor.x
-            if not np.isfinite(floor.value) or distance < PROBE:
+            if floor.value < below:  # A long stride may have fallen off a ring, over its rim.
+                return self._slide(at, below, stride / 5, False) if confirm else floor.x
+            if not np.isfinite(floor.value) or distance < stride / 5:
                 break
             at = replace(floor, heading=(floor.x - at.x) / distance)
         return None
