@@ -205,6 +205,11 @@ def test_help_loads_no_numerical_library():
             ["2024-03-12 23:59:53..2024-03-12T23:59:53.9", "2024-03-13.."],
             [],
         ),
+        (
+            {"stamp": pd.date_range("2024-03-12 23:59:49+01:00", periods=120, freq="100ms")},
+            ["2024-03-12T22:59:53Z..2024-03-12T23:59:53.9+01:00", "2024-03-13.."],
+            [],
+        ),
     ],
 )
 def test_excluded_stretches_end_the_records(run, clock, ranges, more):

@@ -23,12 +23,12 @@ Exclude = Annotated[
 def exclude(tables: Sequence["pd.DataFrame"], ranges: Sequence[str] | None) -> None:
     """Mark the rows in these ranges, ends included. Each must match a row of some table."""
     for text in ranges or ():
-        clocks = [_clock(table) for table in tables]
-        masks = [_within(clock, text) for clock in clocks]
+        pairs = [(_clock(table), table) for table in tables]
+        masks = [_within(clock, text, _zones(table)) for clock, table in pairs]
         if not any(mask.any() for mask in masks):
             spans = (
-                f"{table.attrs['file']} runs from {_shown(clock.min())} to {_shown(clock.max())}"
-                for table, clock in zip(tables, clocks, strict=True)
+                f"{table.attrs['file']} runs from {' to '.join(_ends(clock, _zones(table)))}"
+                for clock, table in pairs
             )
             raise SaddlewalkError(f"--exclude {text} matches no row: {'; '.join(spans)}")
         for table, mask in zip(tables, masks, strict=True):
@@ -47,22 +47,27 @@ def _clock(table: "pd.DataFrame") -> "pd.Index":
     return index if index.name or index.dtype.kind == "M" else index + 1
 
 
-def _within(clock: "pd.Index", text: str) -> Any:
+def _zones(table: "pd.DataFrame") -> Sequence[str]:
+    """The offsets that the file gives its stamps. The index is then in UTC."""
+    return table.attrs.get("zones", ())
+
+
+def _within(clock: "pd.Index", text: str, zones: Sequence[str]) -> Any:
     first, dots, last = (part.strip() for part in text.partition(".."))
     try:
         if not dots or not first + last:
             raise ValueError(text)
         rows = clock.notna()
-        rows = rows & (clock >= _instant(first, clock, False)) if first else rows
-        return rows & (clock <= _instant(last, clock, True)) if last else rows
+        rows = rows & (clock >= _instant(first, clock, zones, False)) if first else rows
+        return rows & (clock <= _instant(last, clock, zones, True)) if last else rows
     except (ValueError, TypeError):
-        example = f"{_shown(clock.min())}..{_shown(clock.max())}"
+        example = "..".join(_ends(clock, zones))
         raise SaddlewalkError(
             f"--exclude takes FROM..TO on the log's clock, such as {example}, not {text!r}"
         ) from None
 
 
-def _instant(text: str, clock: "pd.Index", is_last: bool) -> Any:
+def _instant(text: str, clock: "pd.Index", zones: Sequence[str], is_last: bool) -> Any:
     import pandas as pd
 
     if clock.dtype.kind != "M":
@@ -75,11 +80,19 @@ def _instant(text: str, clock: "pd.Index", is_last: bool) -> Any:
     stamp = pd.to_datetime(text, format="ISO8601")
     if is_last and len(text) <= len("2024-03-12"):  # the whole of that day
         stamp += pd.Timedelta(days=1, microseconds=-1)
-    zone = getattr(clock, "tz", None)
-    if stamp.tz is None and zone is not None:  # Of an hour that comes twice, both count.
-        return stamp.tz_localize(zone, ambiguous=not is_last, nonexistent="shift_forward")
-    return stamp
+    if zones and stamp.tz is None:
+        if len(zones) > 1:  # Summer time began or ended, so the range must give its offset.
+            raise ValueError(text)
+        stamp = pd.Timestamp(stamp.isoformat() + zones[0])
+    return stamp.tz_convert(None) if zones else stamp
 
 
-def _shown(instant: Any) -> str:
-    return instant.isoformat() if hasattr(instant, "isoformat") else f"{instant:.15g}"
+def _ends(clock: "pd.Index", zones: Sequence[str]) -> list[str]:
+    """The first and the last time, as they could be typed."""
+    import pandas as pd
+
+    ends = clock.min(), clock.max()
+    if clock.dtype.kind != "M":
+        return [f"{end:.15g}" for end in ends]
+    zone = pd.Timestamp(f"2000-01-01T00:00{zones[0]}").tz if zones else None
+    return [(end.tz_localize("UTC").tz_convert(zone) if zone else end).isoformat() for end in ends]

@@ -26,6 +26,7 @@ class Column:
     is_part: bool = False  # It holds a part of another column's times: the date, or a fraction.
     is_on_change: bool = False  # It has a row only where its value changes.
     instants: Any = None  # the times that it stands for, where its cells hold only a part
+    zones: tuple[str, ...] = ()  # the offsets that its stamps had, before they were put in UTC
     words: np.ndarray | None = None  # among numbers, the cells that held text; '' elsewhere
     decimal: str | None = "."  # the decimal mark of numbers among text
 

@@ -63,6 +63,8 @@ def as_table(
         "time": axis.column.name if axis.column else None,
         "notes": list(dict.fromkeys(notes)),
     }
+    if axis.column and axis.column.zones:
+        table.attrs["zones"] = axis.column.zones
     return table
 
 

@@ -17,6 +17,7 @@ from saddlewalk.words import counted
 
 DAY = 86400.0
 _PARTS = rf"^(?:{DAYS}|(?P<date>.*?)[ T_,:-]*?)(?:{TIME_OF_DAY})?$"
+_ZONE = r":\d\d.*?(Z|[-+][01]\d(?::?\d\d)?)$"
 # Local ways to write a stamp, and how each is rewritten.
 _REWRITES = {
     r"^(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일] ?": r"\1-\2-\3 ",
@@ -55,6 +56,8 @@ def read_stamps(columns: list[Column], day_first: bool | None, notes: list[str])
         pairs[date] = time
         times.remove(time)
     for column in [column for column in samples if column not in pairs]:
+        zones = (re.search(_ZONE, cell) for cell in spread(column.values, 400))
+        column.zones = tuple(sorted({zone[1] for zone in zones if zone}))
         try:
             column.values = _iso(column.values)
         except pa.ArrowInvalid:
