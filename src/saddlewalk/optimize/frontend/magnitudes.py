@@ -55,10 +55,13 @@ def _distance(
                 break
             rungs.append(_sample(problem, moved, slack))
         sides.append([_features(column) for column in np.transpose(rungs)])
-    bend, fall, smooth = np.fmax.reduce(np.array(sides)).T
-    objective, *rows = np.where(smooth, first * 4.0 ** np.fmax(bend, fall), np.nan)
-    # A far constraint says nothing against an objective that has shown its scale.
-    return np.fmax.reduce([objective, *(row for row in rows if not row > LARGE * objective)])
+    bend, fall, smooth = np.fmax.reduce(np.array(sides, float)).T
+    fall[1:][np.isfinite(bend[1:])] = np.nan  # A constraint's first surface is the one that tells.
+    distances = np.where(smooth, first * 4.0 ** np.fmax(bend, fall), np.nan)
+    # A far constraint says nothing against a nearer feature, unless that is only a wall at zero.
+    nearest = np.fmin.reduce(distances[distances > 8 * abs(u[i])], initial=np.nan)
+    known = nearest if np.isnan(distances[0]) else distances[0]
+    return np.fmax.reduce(distances[~(distances > LARGE * known)])
 
 
 def _sample(problem: ScaledProblem, u: Array, slack: Array | float) -> Array:

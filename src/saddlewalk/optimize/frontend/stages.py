@@ -40,7 +40,10 @@ class Stages:
         self.runner.stop.interrupted |= meter.interrupted
         state = Search.begin(self.problem, self.plan(self.problem.space), meter)
         if (self.problem.space.magnitude != 1)[~self.problem.space.boxed].any():
-            state = self._after_pilot(state)
+            for _ in range(3):  # A pilot in a window that was far too wide has seen little.
+                before, state = self.problem.space.scale, self._after_pilot(state)
+                if (before < 8 * self.problem.space.scale).all():
+                    break
         state.run(self.runner, self.callback)
         if state.outcome in (Outcome.DRIED_UP, Outcome.BUDGET):
             self._zoom(state)
@@ -72,11 +75,11 @@ class Stages:
 
     def _after_pilot(self, state: Search) -> Search:
         """A measured magnitude is right to a factor of ten. The first minima found say more."""
-        space, plan = self.problem.space, state.plan
+        space, plan, enough = self.problem.space, state.plan, state.attempts + PILOT
         state.plan = replace(plan, moves=[m for m in plan.moves if isinstance(m, SpreadStart)])
 
         def after_round(state: Search) -> bool:
-            if state.attempts >= PILOT:
+            if state.attempts >= enough:
                 state.plan = replace(plan, moves=[])  # so that it verifies its finds, and ends
             return self.callback(state)
 
