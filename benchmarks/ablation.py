@@ -18,8 +18,8 @@ from saddlewalk.dynamics.samples import Samples
 from saddlewalk.estimate.starts import grown, linear_starts
 from saddlewalk.estimate.structure import ModelStructure
 from saddlewalk.estimate.training import Rules, train
+from saddlewalk.identify.policy import POLICY
 from saddlewalk.identify.selection.landscape import DESCENT, Terrain
-from saddlewalk.identify.selection.trials import ROUND, ROUNDS
 from saddlewalk.model.scaling import Scaling
 from saddlewalk.optimize.search.driver import Aim, Plan, search
 from saddlewalk.optimize.search.moves import SaddleWalk
@@ -39,11 +39,13 @@ def terrain_of(task, folder):
         records = datasets.load(task, folder)[0]
     us, ys = map(list, zip(*records, strict=True))
     samples = Samples.of(*([Scaling.of(part).to_scaled(r) for r in part] for part in (us, ys)))
-    design, rules = ModelStructure(*TASKS[task], 1, True, (0,) * us[0].shape[1]), Rules(bool)
+    design, rules = ModelStructure(*TASKS[task], (0,), True, (0,) * us[0].shape[1]), Rules(bool)
     starts = linear_starts(design, samples, rules)
-    first = grown(starts.rivals[0], design, samples.measured, np.random.default_rng(1000))
-    fit = train(first, samples, rules, ROUNDS, ROUND)
-    return Terrain(fit, starts, fit.objective(samples, rules))
+    first = grown(starts.plain, design, np.random.default_rng(1000))
+    fit = train(first, samples, rules, POLICY.rounds, POLICY.round)
+    return Terrain(
+        fit, starts, fit.objective(fit.likelihood.on(samples, fit.errors(samples)), rules)
+    )
 
 
 def run(folder, steps, task, method, seed):

@@ -3,7 +3,7 @@
     python benchmarks/export_c.py [MODEL...] [--flags="-O3 -march=native"]
 
 Without model files it fits the Bouc-Wen example. Each model is timed as its best network and, if
-it has several, as the pool. A time is the least of five runs.
+it has several, as the ensemble. A time is the least of five runs.
 """
 
 import argparse
@@ -87,8 +87,8 @@ def main() -> None:
         "| model | networks | states | hidden | type | step, ns | update and step, ns "
         "| state, bytes | filter, bytes | code, kB |\n" + "|---" * 10 + "|"
     )
-    for name, pool in models.items():
-        for model in [pool.best, pool][: len(pool.members)]:
+    for name, ensemble in models.items():
+        for model in [ensemble.best, ensemble][: len(ensemble.members)]:
             shape = model.network.shape
             for precision in "double", "float":
                 figures = measure(model, precision, shlex.split(options.flags), options.steps)

@@ -16,11 +16,18 @@ def each_member(model, change):
 
 
 def mixed_ensemble():
-    """Members of different sizes and settling times, with two channels a side and delays."""
-    model = random_model(inputs=("a", "b", "c"), outputs=("p", "q"), delays=(3, 0, 1))
-    rng = np.random.default_rng(1)
-    sizes = (3, 5, 200), (1, 2, 2), (0, 3, 20), (2, 0, 0)
-    members = [replace(random_member(Shape(n, 3, 2, h), rng), settling=k) for n, h, k in sizes]
+    """Members of different sizes, settling times, delays, weights and drifts."""
+    model = random_model(inputs=("a", "b", "c"), outputs=("p", "q"))
+    rng, members = np.random.default_rng(1), []
+    for states, hidden, settling, weight, delays, drift in [
+        (3, 5, 200, [0.5, 0.1], (3, 0, 1), [0.5, 0]),
+        (1, 2, 2, [0.2, 0.6], (1, 0, 1), [0.9, 0.2]),
+        (0, 3, 20, [0.3, 0.0], (3, 0, 0), [0, 0]),
+        (2, 0, 0, [0.0, 0.3], (0, 0, 0), [0, 0]),
+    ]:
+        member = random_member(Shape(states, 3, 2, hidden), rng, weight, delays)
+        noise = replace(member.noise, drift=drift * member.noise.error, pole=np.array([0.9, 0.5]))
+        members.append(replace(member, settling=settling, noise=noise))
     return replace(model, members=tuple(members))
 
 

@@ -12,7 +12,7 @@ from saddlewalk.model.start import StatePrior
 from saddlewalk.model.training import HeldOut, Minimum, Saddle, Training
 
 
-def random_member(shape, rng):
+def random_member(shape, rng, weight=1.0, delays=None):
     """A contracting network."""
     weights = 0.3 * rng.normal(size=shape.matrix)
     weights[shape.a, shape.h] = 0
@@ -21,8 +21,9 @@ def random_member(shape, rng):
     limit = np.full(shape.states, 20.0) if shape.hidden else None
     prior = StatePrior.of(rng.normal(size=(200, shape.states)))
     errors = np.full(shape.outputs, 1e-4)
-    noise = Noise(errors, errors / 2, 1e-5 * np.eye(shape.states))
-    return Member(Network(shape, weights, limit), prior, noise, settling=200)
+    noise = Noise(errors, errors / 2, 1e-5 * np.eye(shape.states), 0 * errors, 0 * errors)
+    weight, delays = np.full(shape.outputs, weight), tuple(delays or [0] * shape.inputs)
+    return Member(Network(shape, weights, limit), prior, noise, 200, weight, delays)
 
 
 def random_scaling(count, rng):
@@ -39,15 +40,14 @@ def random_model(
     held_out = HeldOut(200, *((error,) * len(outputs) for error in (0.01, 0.02, 0.1, 1.0)))
     moves, saddles = (("fresh start", 3),), (Saddle(0.05, (0, 1)),)
     return Model(
-        tuple(random_member(shape, rng) for _ in range(members)),
+        tuple(random_member(shape, rng, 1 / members, delays) for _ in range(members)),
         tuple(Channel(name, "V") for name in inputs),
         tuple(Channel(name, "mm") for name in outputs),
         dt,
-        tuple(delays or [0] * len(inputs)),
         random_scaling(len(inputs), rng),
         random_scaling(len(outputs), rng),
         np.full(len(outputs), 1e-4),
-        random_member(shape._replace(hidden=0), rng),
+        (random_member(shape._replace(hidden=0), rng, 1.0, delays),),
         Training(1000, 1, seed, "stable", 10.0, held_out, (), (), moves, minima, saddles),
     )
 

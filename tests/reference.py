@@ -27,4 +27,6 @@ def residuals(structure, samples, variables):
         simulate(structure, theta, x, u) for x, u in zip(x0, samples.split(samples.u), strict=True)
     ]
     errors = jnp.concatenate(runs) - np.nan_to_num(samples.y)
-    return (errors * samples.weight * ~np.isnan(samples.y)).ravel()
+    # Whitening is linear, and tests/dynamics/test_disturbance.py checks its matrix.
+    units = np.eye(errors.size).reshape(*errors.shape, -1)
+    return samples.residuals(units).reshape(errors.size, -1) @ errors.ravel()

@@ -36,7 +36,12 @@ def test_a_folder_is_refused(tmp_path):
 def test_lack_of_room_is_found_before_the_training(tmp_path):
     (tmp_path / "model.json").write_text("old")
     result = subprocess.run(
-        ["sh", "-c", 'ulimit -f 8; "$0" -B -m saddlewalk fit unread.csv -u u -y y', sys.executable],
+        [
+            "sh",
+            "-c",
+            'ulimit -f 8; "$0" -B -m saddlewalk fit unread.csv -u u -y y --overwrite',
+            sys.executable,
+        ],
         cwd=tmp_path,
         capture_output=True,
         text=True,

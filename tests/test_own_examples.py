@@ -1,6 +1,7 @@
 """The examples of users' own models, at small size."""
 
 import runpy
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,7 @@ def test_tanks():
 
 
 def test_gru(monkeypatch, capsys):
-    monkeypatch.setattr(own, "MOST_WORK", 0)
+    monkeypatch.setattr(own, "POLICY", replace(own.POLICY, most_work=0))
     monkeypatch.setattr(own, "FEWEST_STEPS", 25)
     assert example("gru")["main"](units=7, count=6, method="multistart") > 40
     assert "no standard errors" in capsys.readouterr().out  # it was fitted without a matrix

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import saddlewalk as sw
 from saddlewalk.dynamics.jax.passes import lanes_of
+from saddlewalk.dynamics.samples import Samples
 
 
 def lag(**changes):
@@ -42,9 +43,9 @@ def test_wide_bounds_of_one_sign_are_searched_on_a_log_scale():
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=12))
 def test_lanes_hold_each_record_once_and_waste_under_half(lengths):
     us = [np.full((length, 1), i + 1.0) for i, length in enumerate(lengths)]
-    lanes, places = lanes_of(us, us, np.ones(1), np.ones(1))
+    lanes, places = lanes_of(Samples.of(us, us), np.ones(1))
     u, weight, begins = map(np.asarray, (lanes.u, lanes.weight, lanes.begins))
-    assert weight.sum() == sum(lengths) > weight.size / 2
+    assert np.count_nonzero(weight) == sum(lengths) > weight.size / 2
     for given_u, place in zip(us, places, strict=True):
         assert np.array_equal(u[place], given_u)
         assert np.flatnonzero(begins[place]).tolist() == [0]

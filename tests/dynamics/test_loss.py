@@ -11,6 +11,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from saddlewalk.dynamics import samples as samples_module
+from saddlewalk.dynamics.disturbance import Disturbance
 from saddlewalk.dynamics.network import loss
 from saddlewalk.dynamics.network.network import Network, average
 from saddlewalk.dynamics.network.parameterization import fully_recurrent, state_space
@@ -37,6 +38,9 @@ def random_case(shape, lengths, kind, seed, longest_chunk=4096):
     us = [rng.normal(size=(length, s.inputs)) for length in lengths]
     with patch.object(samples_module, "LONGEST_CHUNK", longest_chunk):
         samples = Samples.of(us, ys, rng.uniform(0.5, 2, s.outputs))
+    if seed % 2:  # a drift, and less trust in some samples
+        drift = Disturbance(*rng.uniform(0.1, 0.95, (2, s.outputs)))
+        samples = replace(samples, disturbance=drift, trust=rng.uniform(0.1, 1, samples.y.shape))
     theta = 0.7 * rng.normal(size=structure.size) / np.sqrt(s.matrix[1])
     return structure, samples, theta, rng.normal(size=(len(lengths), s.states))
 
@@ -124,13 +128,16 @@ def test_the_paper_structure_is_equation_13():
 
 
 @given(seed=st.integers(0, 1000))
-def test_pooling_new_units_and_new_coordinates_keep_the_outputs(seed):
+def test_averaging_new_units_and_new_coordinates_keep_the_outputs(seed):
     rng = np.random.default_rng(seed)
     cases = [random_case(Shape(n, 2, 2, h), [40], "full", seed + n) for n, h in [(2, 3), (3, 0)]]
     members, starts = [c[0].network(c[2]) for c in cases], [c[3][0] for c in cases]
     u = cases[0][1].u
     outputs = [m.trajectory(x, u)[1] for m, x in zip(members, starts, strict=True)]
-    assert_close(average(members).trajectory(np.concatenate(starts), u)[1], np.mean(outputs, 0))
+    assert_close(
+        average(members, np.full((2, 2), 0.5)).trajectory(np.concatenate(starts), u)[1],
+        np.mean(outputs, 0),
+    )
 
     basis, origin = np.eye(2) + 0.2 * rng.normal(size=(2, 2)), rng.normal(size=2)
     moved = members[0].in_coordinates(basis, origin).with_units(rng.normal(size=(2, 5)))

@@ -1,7 +1,5 @@
 """The subspace start and the evidence update, against what is known in closed form."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,11 +9,11 @@ from scipy.signal import lfilter
 
 from saddlewalk.dynamics.network.network import Network
 from saddlewalk.dynamics.samples import Samples
+from saddlewalk.estimate import likelihood
 from saddlewalk.estimate.structure import ModelStructure
-from saddlewalk.estimate.subspace import subspace
+from saddlewalk.estimate.subspace import arx_subspace, subspace
 from saddlewalk.estimate.training import Fit, Rules, train
 from saddlewalk.optimize.local.descent import DescentOptions
-from saddlewalk.statistics import correlation_time
 
 
 @given(st.floats(0.3, 0.95), st.floats(0.2, 2.5), st.floats(-0.9, 0.9), st.integers(0, 99))
@@ -31,7 +29,7 @@ def test_the_subspace_model_of_a_clean_record_has_the_true_impulse_response(
     assert found - still == pytest.approx(lfilter(*plant, impulse, axis=0), abs=1e-5)
 
 
-def test_the_decays_are_those_that_maximise_the_evidence_of_a_linear_regression():
+def test_the_decays_are_those_that_maximise_the_evidence_of_a_linear_regression(monkeypatch):
     rng, count = np.random.default_rng(0), 100
     u = rng.normal(size=(count, 2))
     x = np.c_[u, np.ones(count)]
@@ -42,17 +40,23 @@ def test_the_decays_are_those_that_maximise_the_evidence_of_a_linear_regression(
         return np.linalg.slogdet(covariance)[1] + y @ np.linalg.solve(covariance, y)
 
     noise, *variances = np.exp(minimize(surprisal, np.zeros(4), method="L-BFGS-B").x)
-    structure, none, one = ModelStructure(0, 0, 1, True, (0, 0)), np.zeros(0), np.ones(1)
+    monkeypatch.setattr(likelihood, "TEMPERING", 1.0)
+    monkeypatch.setattr(likelihood, "FEWEST_INDEPENDENT", count)  # The noise is known to be white.
+    structure = ModelStructure(0, 0, (0,), True, (0, 0))
     network = Network(structure.shape, np.zeros((1, 3)))
-    fit = Fit(structure, network, np.zeros((1, 0)), none, np.ones(structure.group_count), one, one)
-    fit = train(
-        replace(fit, decay=fit.decay / 100),
-        Samples.of([u], [y[:, None]]),
-        Rules(bool),
-        8,
-        DescentOptions(),
-    )
-    decays = fit.decay[structure.decay_groups()[0]]
-    independent = count / correlation_time((x @ fit.network.weights[0] - y)[:, None])
-    assert decays == pytest.approx(noise / independent / np.array(variances), rel=0.04)
-    assert decays / decays[0] == pytest.approx(variances[0] / np.array(variances), rel=0.01)
+    fit = Fit(structure, network, np.zeros((1, 0)), np.zeros(0), np.ones(structure.group_count))
+    fit = train(fit, Samples.of([u], [y[:, None]]), Rules(bool), 8, DescentOptions())
+    decays = fit.likelihood.variance * fit.precision[structure.prior_groups()[0]]
+    assert decays == pytest.approx(noise / np.array(variances), rel=0.01)
+
+
+def test_the_predictor_of_an_unstable_plant_under_feedback_has_its_pole():
+    rng, u, y, x = np.random.default_rng(0), np.zeros((2000, 1)), np.zeros((2000, 1)), 0.0
+    for k in range(2000):
+        y[k] = x + 0.1 * rng.normal()
+        u[k] = rng.normal() - 0.6 * y[k]
+        x = 1.2 * x + u[k, 0]
+    predictor = arx_subspace(Samples.of([u], [y]), 20).predictor(1, feedthrough=False)
+    plant = ModelStructure(1, 0, (0,), False, (0,), noise="innovation").simulator(predictor)
+    assert plant.weights[0, 0] == pytest.approx(1.2, abs=0.01)
+    assert predictor.weights[0, 0] == pytest.approx(1 / 1.2, abs=0.03)  # as Kalman's mirrors it

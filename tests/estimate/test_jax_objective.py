@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import saddlewalk as sw
+from saddlewalk.dynamics.disturbance import Disturbance
 from saddlewalk.dynamics.jax import loss
 from saddlewalk.dynamics.network.parameterization import state_space
 from saddlewalk.dynamics.network.shape import Shape
@@ -35,6 +38,7 @@ def twins():
     us, ys = ([rng.normal(size=(n, width)) for n in (7, 20, 11)] for width in (1, 2))
     ys[1][3:9, 0] = np.nan
     samples, decay = Samples.of(us, ys, gain), np.full(structure.size, DECAY)
+    samples = replace(samples, disturbance=Disturbance(np.array([0.9, 0.5]), np.array([0.1, 1.0])))
     kernel = network_objective(structure, samples, decay, DECAY, Rules(bool))
     own = dynamics, samples, np.ones(s.states)
     return kernel, own, 0.2 * rng.normal(size=structure.size + 3 * s.states)

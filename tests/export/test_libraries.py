@@ -25,7 +25,7 @@ def test_saved_casadi_function_follows_the_stepper(case, tmp_path):
 
 
 def test_casadi_derivatives_are_the_linearisation():
-    model = CASES["mixed ensemble"].best
+    model = random_model(3, 5, ("a", "b", "c"), ("p", "q"), delays=(3, 0, 1))
     u = random_inputs(model, 1)[0]
     x = model.stepper(u).state + 0.1
     x[3:] = u[[0, 0, 0, 2]]  # The delays hold the input that the linearisation is about.

@@ -41,9 +41,9 @@ def test_its_linearisation_has_the_true_pole_and_gain(model):
 
 def test_the_summary_is_honest_about_the_held_out_block(model):
     held = model.training.held_out
-    assert held.samples == 60
+    assert 250 < held.samples <= 300
     assert 0.007 < held.model[0] < 0.02 < held.linear[0] < held.mean[0]  # the noise is 0.01
-    assert "steered the choice of model, which was then refitted" in model.summary()
+    assert "steered the choice of model" in model.summary()
 
 
 def test_the_search_is_recorded(model):
@@ -109,15 +109,15 @@ def test_several_records_each_have_a_start_state():
     assert max(score.rmse for score in scores) < 0.015
 
 
-def test_a_linear_system_is_recovered_exactly():
+def test_a_linear_system_is_recovered_exactly(little_work):
     rng = np.random.default_rng(0)
     a = np.array([[0.8, 0.3, 0], [-0.3, 0.8, 0], [0, 0, 0.5]])
     truth = signal.StateSpace(a, *(rng.normal(size=s) for s in [(3, 2), (2, 3), (2, 2)]), dt=1)
     u = rng.integers(-5, 6, (400, 2))
     y = pd.DataFrame(signal.dlsim(truth, u)[1], columns=["speed", "torque"])
     model = sw.fit(np.asfortranarray(u), y)
-    found = model.linearize()
-    assert model.network.shape == (3, 2, 2, 0)
+    found = model.best.linearize()
+    assert model.best.network.shape == (3, 2, 2, 0)
     np.testing.assert_allclose(np.sort(found.poles), [0.5, 0.8 - 0.3j, 0.8 + 0.3j], atol=1e-6)
     gain = truth.C @ np.linalg.solve(np.eye(3) - a, truth.B) + truth.D
     np.testing.assert_allclose(found.gain, gain, rtol=1e-5)

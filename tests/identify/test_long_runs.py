@@ -97,7 +97,7 @@ def test_a_stop_is_heard_within_a_pass_over_a_long_record(monkeypatch, kernel):
     assert model.score(u[:2000], y[:2000])[0].rmse < 0.011
 
 
-def test_a_long_record_needs_less_than_three_times_its_own_memory():
+def test_a_long_record_needs_less_than_three_times_its_own_memory(little_work):
     u = np.split(plants.steps(1_500_000), 3)
     y = [lfilter([0, 0.5], [1, -0.8], part) for part in u]
     tracemalloc.start()

@@ -120,9 +120,11 @@ def test_the_linearisation_follows_small_signals(model):
     np.testing.assert_allclose(model.simulate(u0 + du), expected, rtol=0, atol=1e-8)
 
 
-def test_a_pool_of_copies_reduces_to_one_of_them():
+def test_an_ensemble_of_copies_reduces_to_one_of_them():
     single = random_model(states=2)
-    reduced = replace(single, members=single.members * 5).linearize()
+    reduced = replace(
+        single, members=(replace(single.members[0], weight=np.full(1, 0.2)),) * 5
+    ).linearize()
     frequencies = np.linspace(0, 5, 20)
     assert len(reduced.A) == 2
     np.testing.assert_allclose(
@@ -147,7 +149,7 @@ def test_the_state_limit_stops_a_runaway():
 @pytest.mark.parametrize("pole", [0.5, 0.99, 0.9999, 1.0])
 def test_the_settling_time_is_the_time_to_fade_to_five_percent(pole):
     network = Network(Shape(1, 1, 1, 0), np.array([[pole, 1.0, 0.0], [1.0, 0.0, 0.0]]))
-    steps = transitions(network, np.zeros(1), np.ones((1000, 1)))
+    steps = transitions(network, np.zeros((1000, 1)), np.ones((1000, 1)))
     assert settling_time(steps) == pytest.approx(
         np.log(0.05) / np.log(pole) if pole < 1 else np.inf
     )

@@ -22,13 +22,13 @@ def with_training(model, **changes):
 def first_order(pole, plant):
     """x+ = pole x + u, y = x, in scaled units."""
     model = with_training(random_model(states=1, hidden=0), plant=plant)
-    for member in (model.members[0], model.baseline):
+    for member in (model.members[0], *model.baseline):
         weights, s = member.network.weights, member.network.shape
         weights[:] = 0
         weights[s.x, s.x], weights[s.x, s.u], weights[s.y, s.x] = pole, 1, 1
     held = replace(model.training.held_out, horizon=40)
     model = replace(model, members=(replace(model.members[0], settling=0),))
-    return with_training(replace(model, baseline=model.members[0]), held_out=held)
+    return with_training(replace(model, baseline=model.members), held_out=held)
 
 
 def under_feedback(model, pole, samples=500):

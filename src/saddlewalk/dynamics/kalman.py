@@ -1,6 +1,6 @@
 """The extended Kalman filter's two updates, in compiled code. The exported C follows them.
 
-The state is x, or [x; b] with a bias b that is added to the outputs and follows a random walk.
+The state is x, or [x; d] with a drift d that is added to the outputs: d_next = pole d + noise.
 The filter keeps a square root S of the covariance, P = S S^T, which no rounding makes indefinite.
 Both updates take `values` = [x_next; y] at the mean, and `by_state`, their Jacobian transposed.
 """
@@ -20,12 +20,15 @@ class StateEstimate(NamedTuple):
     root: Array  # (size, size): S
     process_root: Array  # of the covariance that each step adds
     noise: Array  # (outputs,): the variance of a measurement
+    pole: Array  # (outputs,): of the drift
     scratch: Array  # (size + 2, 2 size), so that no update allocates
 
     @classmethod
-    def of(cls, mean: Array, covariance: Array, process: Array, noise: Array) -> "StateEstimate":
+    def of(
+        cls, mean: Array, covariance: Array, process: Array, noise: Array, pole: Array
+    ) -> "StateEstimate":
         scratch = np.empty((len(mean) + 2, 2 * len(mean)))
-        return cls(mean.copy(), square_root(covariance), square_root(process), noise, scratch)
+        return cls(mean.copy(), square_root(covariance), square_root(process), noise, pole, scratch)
 
 
 def square_root(covariance: Array) -> Array:
@@ -58,7 +61,7 @@ def times_root(by_state: Array, row: int, root: Array, out: Array, into: int) ->
 @inner
 def measurement_update(estimate: StateEstimate, values: Array, by_state: Array, y: Array) -> None:
     """Potter's update: one output after another, all about the same linearisation."""
-    mean, root, _, noise, scratch = estimate
+    mean, root, _, noise, _, scratch = estimate
     n, size = len(by_state), len(mean)
     seen, moved = size, size + 1  # the rows of `scratch` for c S, and for what y has added to x
     for i in range(size):
@@ -87,17 +90,18 @@ def measurement_update(estimate: StateEstimate, values: Array, by_state: Array, 
 
 @inner
 def time_update(estimate: StateEstimate, values: Array, by_state: Array) -> None:
-    """P becomes F P F^T + Q = W W^T, with W = [F S, root of Q]. F carries the bias on.
+    """P becomes F P F^T + Q = W W^T, with W = [F S, root of Q].
 
     Gram-Schmidt makes the rows of W orthogonal, and its factors are the new S.
     """
-    mean, root, process_root, _, w = estimate
+    mean, root, process_root, _, pole, w = estimate
     n, size = len(by_state), len(mean)
     for i in range(size):
+        kept = 1.0 if i < n else pole[i - n]
+        mean[i] = values[i] if i < n else kept * mean[i]
         for k in range(size):
-            w[i, k], w[i, size + k] = root[i, k], process_root[i, k]
+            w[i, k], w[i, size + k] = kept * root[i, k], process_root[i, k]
         if i < n:
-            mean[i] = values[i]
             times_root(by_state, i, root, w, i)
     for i in range(size):
         square = dot(w, i, w, i, 2 * size)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from saddlewalk.arrays import Array, Indices, Mask
+from saddlewalk.dynamics.disturbance import SCALE, Disturbance, Whitening, drifts, kalman_gains
 
 LONGEST_CHUNK = 4096
 
@@ -39,13 +40,15 @@ def cut_chunks(lengths: Sequence[int]) -> list[Chunk]:
 
 @dataclass(frozen=True)
 class Samples:
-    """Records end to end. The loss sums (weight * (y_hat - y))^2 / 2 where y is known."""
+    """Records end to end, with the noise model that turns errors y_hat - y into residuals."""
 
     u: Array  # (time, inputs)
     y: Array  # (time, outputs), NaN where not measured
     weight: Array  # (outputs,)
     lengths: tuple[int, ...]
     chunks: list[Chunk]
+    disturbance: Disturbance | None = None  # None is white noise
+    trust: Array | None = None  # (time, outputs): the weight of each sample; None is all ones
 
     @classmethod
     def of(cls, us: Sequence[Array], ys: Sequence[Array], weight: Array | None = None) -> "Samples":
@@ -71,7 +74,37 @@ class Samples:
     def measured(self) -> int:
         return int(self.counts.sum())
 
-    def split(self, joined: Array) -> list[Array]:
+    @cached_property
+    def edges(self) -> Indices:
+        """Of the chunks' pieces. The drift is found anew in each, so that chunks stay apart."""
+        return np.concatenate([[0], *(chunk.edges[1:] for chunk in self.chunks)])
+
+    @cached_property
+    def whitening(self) -> Whitening:
+        return self._whitening(self.edges)
+
+    def drift(self, errors: Array) -> Array:
+        """The drift at each sample, from its record's earlier errors: (time, outputs, ...)."""
+        edges, columns = np.cumsum([0, *self.lengths]), plain(errors.reshape(*self.y.shape, -1))
+        return drifts(columns, self._whitening(edges), edges).reshape(errors.shape)
+
+    def residuals(self, errors: Array) -> Array:
+        """Whitened errors, or their Jacobian: (time, outputs, ...). Zero where y is missing."""
+        columns, whitening = plain(errors.reshape(*self.y.shape, -1)), self.whitening
+        scale = whitening.gains[..., SCALE] if len(whitening.gains) else 1.0
+        innovations = columns - drifts(columns, whitening, self.edges)
+        innovations[self.missing] = 0.0
+        return (innovations * (self.weight * scale)[..., None]).reshape(errors.shape)
+
+    def _whitening(self, edges: Indices) -> Whitening:
+        disturbance = self.disturbance or Disturbance.none(len(self.weight))
+        gains = np.empty((0, len(self.weight), 2), np.float32)
+        if self.trust is not None or (disturbance.white < 1).any():
+            trust = ~self.missing if self.trust is None else np.where(self.missing, 0, self.trust)
+            gains = kalman_gains(disturbance, trust.astype(np.float32, order="C"), edges)
+        return Whitening(self.weight, disturbance.pole, gains)
+
+    def split(self, joined: np.ndarray) -> list[np.ndarray]:
         """An array over all samples, cut into its records."""
         return np.split(joined, np.cumsum(self.lengths[:-1]))
 

@@ -8,10 +8,10 @@ from saddlewalk.dynamics.system import System
 MOST_STEPS, MOST_ENTRIES = 4096, 2**24  # that are looked at
 
 
-def transitions(system: System, x0: Array, u: Array) -> Array:
-    """dx_next/dx along the beginning of a free run: (time, states, states)."""
-    u = u[: min(MOST_STEPS, MOST_ENTRIES // max(system.states, 1) ** 2)]
-    return system.linearize(system.trajectory(x0, u)[0], u)[1][:, : len(x0), : len(x0)]
+def transitions(system: System, x: Array, u: Array) -> Array:
+    """dx_next/dx along the beginning of a run: (time, states, states)."""
+    n, steps = system.states, min(MOST_STEPS, MOST_ENTRIES // max(system.states, 1) ** 2)
+    return system.linearize(x[:steps], u[:steps])[1][:, :n, :n]
 
 
 def sensitivity_growth(transitions: Array) -> tuple[Array, Array]:

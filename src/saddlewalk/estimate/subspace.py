@@ -32,17 +32,42 @@ class Subspace:
         f = np.column_stack([self.states[:, :states], self.u, np.ones(len(self.u))])
         for_y = f.copy()
         for_y[:, shape.u] *= feedthrough
-        rows = [_regress(f, self.next_states[:, :states]), _regress(for_y, self.y)]
+        rows = [regress(f, self.next_states[:, :states]), regress(for_y, self.y)]
         return Network(shape, np.hstack(rows).T.copy())
+
+    def predictor(self, states: int, feedthrough: bool) -> Network:
+        """The same in innovation form, where the states read y as further inputs."""
+        plant = self.network(states, feedthrough)
+        f = np.column_stack([self.states[:, :states], self.u, self.y, np.ones(len(self.u))])
+        for_y = np.insert(plant.weights[plant.shape.y], [plant.shape.one] * self.y.shape[1], 0.0, 1)
+        weights = np.vstack([regress(f, self.next_states[:, :states]).T, for_y])
+        return Network(plant.shape._replace(inputs=f.shape[1] - states - 1), weights)
+
+
+def arx_subspace(samples: Samples, lags: int) -> Subspace | None:
+    """Predictor-based subspace identification (Chiuso 2007), which feedback does not bias.
+
+    An ARX model says how the past enters each coming output. The state is what those share.
+    """
+    now, signals = _centres(samples, lags, 1), np.hstack([samples.u, bridged(samples)])
+    width, inputs = signals.shape[1], samples.u.shape[1]
+    if len(now) < 3 * lags * width:
+        return arx_subspace(samples, lags // 2) if lags > 1 else None
+    past, later = (
+        signals[t[:, None] - np.arange(1, lags + 1)].reshape(len(t), -1) for t in (now, now + 1)
+    )
+    arx = regress(np.column_stack([past, np.ones(len(now))]), signals[now, inputs:])[:-1]
+    coming = np.hstack([np.pad(arx[k * width :], ((0, k * width), (0, 0))) for k in range(lags)])
+    to_state = coming @ np.linalg.eigh(np.atleast_2d(np.cov((past @ coming).T)))[1][:, ::-1]
+    return Subspace(past @ to_state, later @ to_state, samples.u[now], signals[now, inputs:])
 
 
 def subspace(samples: Samples, horizon: int, stride: int = 1) -> Subspace | None:
     """From `horizon` past and future values, `stride` apart. None if the records are too short."""
     span, inputs = horizon * stride, samples.u.shape[1]
-    now = _centres(samples, span)
+    now = _centres(samples, span, span)
     if len(now) < 2 * horizon * (inputs + samples.y.shape[1]):
         return None
-    now = now[np.linspace(0, len(now) - 1, min(len(now), MOST_WINDOWS)).astype(int)]
 
     signals = np.hstack([samples.u, bridged(samples)])
     # Each value is the mean of its stride, so that nothing between two of them is lost.
@@ -56,7 +81,7 @@ def subspace(samples: Samples, horizon: int, stride: int = 1) -> Subspace | None
     known = np.column_stack([future[:, :, :inputs].reshape(len(now), -1), np.ones(len(now))])
     future_y = future[:, :, inputs:].reshape(len(now), -1)
     both = np.hstack([past, future_y])
-    both -= known @ _regress(known, both)
+    both -= known @ regress(known, both)
     gram, p = both.T @ both / len(now), past.shape[1]
     white_past, white_future = _whitener(gram[:p, :p]), _whitener(gram[p:, p:])
     directions = np.linalg.svd(white_past @ gram[:p, p:] @ white_future, full_matrices=False)[0]
@@ -64,8 +89,8 @@ def subspace(samples: Samples, horizon: int, stride: int = 1) -> Subspace | None
     return Subspace(past @ to_state, later @ to_state, samples.u[now], signals[now, inputs:])
 
 
-def _centres(samples: Samples, span: int) -> Indices:
-    """The times with `span` samples of one record on each side, and no long gap in y among them."""
+def _centres(samples: Samples, before: int, after: int) -> Indices:
+    """Times with so many samples of one record around them, and no long gap in y among those."""
     broken = np.zeros(len(samples.y), dtype=bool)
     for missing in samples.missing.T:
         known = np.r_[-1, np.flatnonzero(~missing), len(missing)]
@@ -73,8 +98,9 @@ def _centres(samples: Samples, span: int) -> Indices:
         broken |= missing & np.repeat(gaps > 3 * np.median(gaps) + 2, gaps)[: len(missing)]
     counts = np.r_[0, np.cumsum(broken)]
     edges = np.cumsum([0, *samples.lengths])
-    now = np.concatenate([np.arange(a + span, b - span) for a, b in pairwise(edges)])
-    return now[counts[now + span + 1] == counts[now - span]]
+    now = np.concatenate([np.arange(a + before, b - after) for a, b in pairwise(edges)])
+    now = now[counts[now + after + 1] == counts[now - before]]
+    return now[np.linspace(0, len(now) - 1, min(len(now), MOST_WINDOWS)).astype(int)]
 
 
 def bridged(samples: Samples) -> Array:
@@ -86,7 +112,14 @@ def bridged(samples: Samples) -> Array:
     return y
 
 
-def _regress(features: Array, targets: Array) -> Array:
+def last_measured(samples: Samples) -> Array:
+    """y held over what was not measured. Unlike a straight line, that reveals no future value."""
+    time = np.arange(len(samples.y))[:, None]
+    last = np.maximum.accumulate(np.where(samples.missing, 0, time), axis=0)
+    return np.nan_to_num(np.take_along_axis(samples.y, last, axis=0), copy=False)
+
+
+def regress(features: Array, targets: Array) -> Array:
     gram = features.T @ features
     ridge = 1e-12 * gram.diagonal() + 1e-12
     return np.linalg.solve(gram + np.diag(ridge), features.T @ targets)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from saddlewalk.arrays import Array
+from saddlewalk.dynamics.kalman import square_root
 from saddlewalk.errors import SaddlewalkError
 from saddlewalk.export.c_files import c_paths, write_set
 from saddlewalk.export.c_syntax import Real, identifier, network_body, quoted
@@ -76,6 +77,8 @@ def _model_context(model: Model, real: Real) -> dict[str, Any]:
             "first": first,
             "states": member.network.shape.states,
             "settling": member.settling,
+            "weight": member.weight,
+            "delays": member.delays,
             "mean": np.pad(member.prior.mean, (0, states - len(member.prior.mean))),
             "integrators": np.pad(member.network.integrators, (0, states - len(member.prior.mean))),
             "body": network_body(member.network, real),
@@ -96,7 +99,8 @@ def _model_context(model: Model, real: Real) -> dict[str, Any]:
 def _filter_tables(member: Member, typical: Array, states: int, units: int) -> dict[str, Array]:
     """What the filter needs of a member, padded with states and units that stay at zero."""
     network, s = member.network, member.network.shape
-    estimate = member.estimate(member.prior.mean, bias_at=typical)
+    first, added, pole = np.stack([member.drift_model(at) for at in (None, typical)], axis=1)
+    missing = (0, states - s.states)
 
     def padded(matrix: Array, columns: int) -> Array:
         """From the rows [x; y] to the rows [x; padding; y]."""
@@ -109,9 +113,12 @@ def _filter_tables(member: Member, typical: Array, states: int, units: int) -> d
         "unit_by_state": np.pad(
             network.m1[:, s.x], ((0, units - s.hidden), (0, states - s.states))
         ),
-        "prior": padded(estimate.root, states + s.outputs),
-        "drift": padded(estimate.process_root, states + s.outputs),
-        "noise": estimate.noise,
+        "prior": np.pad(square_root(member.prior.covariance), missing),
+        "process": np.pad(square_root(member.noise.process), missing),
+        "drift_prior": np.sqrt(first),
+        "drift_process": np.sqrt(added),
+        "pole": pole,
+        "noise": member.noise.measurement,
     }
 
 

@@ -5,17 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+from saddlewalk.identify.policy import POLICY
 from saddlewalk.parallel.runner import Runner
 
 Progress = Callable[[str, float], object]  # the stage, and the share of the work that is done
 
-LEAST_WORK, MOST_WORK = 2.0, 80.0
 USABLE = 0.8  # the share of the workers' time that a plan under a time limit counts on
 
 
-def usual_work(samples: int, channels: int) -> float:
+def usual_work(samples: int, channels: int, parts: int = 1) -> float:
     """Effort follows the data: a short record of few channels is fitted in a moment."""
-    return min(max(2.5 * (samples / 300) ** 2.3 * channels / 2, LEAST_WORK), MOST_WORK)
+    share = (samples / POLICY.full_work_at) ** 1.5 * channels / 2
+    return max(POLICY.most_work * min(share, 1.0), POLICY.least_work) * max(parts / 3, 1) ** 0.5
 
 
 class Charged(Protocol):
@@ -39,13 +40,13 @@ class Budget:
     spent: float = 0.0
 
     @classmethod
-    def of(cls, runner: Runner, work: float, progress: Progress | None, turns: int = 1) -> "Budget":
-        """For `work`, or for less if that does not fit into one of `turns` of the time left."""
+    def of(cls, runner: Runner, work: float, progress: Progress | None) -> "Budget":
+        """For `work`, or for less if that does not fit into the time left."""
         # With a checkpoint the plan may not depend on the clock: a time limit only pauses it.
         if runner.checkpoint or runner.time_limit is None:
             return cls(runner, work, progress=progress)
         now = time.time()
-        seconds = max(runner.stop.deadline - now, 1e-3) / turns
+        seconds = max(runner.stop.deadline - now, 1e-3)
         allowed = USABLE * seconds * runner.workers
         return cls(runner, min(work, allowed), seconds, now + seconds, allowed < work, progress)
 
@@ -58,6 +59,10 @@ class Budget:
     @property
     def left(self) -> float:
         return max(1 - self.used, 0.0) * self.total
+
+    def share_of(self, until: float, turns: int) -> float:
+        """What is used after one of so many equal turns that together last until that share."""
+        return self.used + max(until - self.used, 0) / turns
 
     def run(self, stage: str, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
         self.charge(stage, 0.0)

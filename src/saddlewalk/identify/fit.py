@@ -18,10 +18,9 @@ from saddlewalk.dynamics.network.warmup import compile_kernel
 from saddlewalk.errors import OptionError, SaddlewalkError, whole_number
 from saddlewalk.files import FilePath
 from saddlewalk.identify.budget import Progress
-from saddlewalk.identify.diagnosis.screening import require_usable, without_spikes
-from saddlewalk.identify.parts import identify
-from saddlewalk.identify.pipeline import Settings
-from saddlewalk.identify.structures import FixedOptions
+from saddlewalk.identify.diagnosis.screening import require_usable
+from saddlewalk.identify.pipeline import Settings, identify
+from saddlewalk.identify.selection.structures import FixedOptions
 from saddlewalk.model.file.schema import LONGEST_WAIT
 from saddlewalk.model.model import Model
 from saddlewalk.optimize.search.moves import require_method
@@ -110,7 +109,7 @@ def fit(
         require_dynamics(dynamics).check(inputs := len(dataset.inputs), len(dataset.outputs))
         stated = checkpoint and (dynamics.fingerprint(inputs), method, seed)
         with Runner(workers, time_limit, executor, _journal(checkpoint, dataset, stated)) as runner:
-            return fit_dynamics(without_spikes(dataset), dynamics, method, seed, runner, progress)
+            return fit_dynamics(dataset, dynamics, method, seed, runner, progress)
     settings = Settings(
         _fixed_options(dataset, states, hidden, delays, feedthrough),
         method,
@@ -121,7 +120,7 @@ def fit(
         workers = 1
     compile_kernel()  # before the clock starts
     with Runner(workers, time_limit, executor, _journal(checkpoint, dataset, settings)) as runner:
-        return identify(without_spikes(dataset), settings, runner, progress)
+        return identify(dataset, settings, runner, progress)
 
 
 def _refuse(**options: Any) -> None:

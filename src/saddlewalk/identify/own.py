@@ -15,9 +15,11 @@ from saddlewalk.dynamics.jax.loss import JaxLoss, ParameterConstraints
 from saddlewalk.dynamics.samples import Samples
 from saddlewalk.errors import SaddlewalkError
 from saddlewalk.estimate.covariance import Precision, precision
-from saddlewalk.estimate.members import member_of
-from saddlewalk.estimate.objective import CG_STEPS, LANCZOS_STEPS, Objective, output_weights
-from saddlewalk.identify.budget import MOST_WORK, Progress
+from saddlewalk.estimate.likelihood import Likelihood
+from saddlewalk.estimate.members import excerpt, finished, member_of
+from saddlewalk.estimate.objective import CG_STEPS, LANCZOS_STEPS, Objective
+from saddlewalk.identify.budget import Progress
+from saddlewalk.identify.policy import POLICY
 from saddlewalk.model import training
 from saddlewalk.model.model import Model
 from saddlewalk.model.scaling import Scaling
@@ -29,7 +31,7 @@ from saddlewalk.optimize.search.driver import Aim, Plan, Search, search
 from saddlewalk.optimize.search.landscape import Minimum
 from saddlewalk.optimize.search.moves import FreshStart, Perturb, SaddleWalk, choose_moves, hop
 from saddlewalk.parallel.runner import Runner
-from saddlewalk.statistics import correlation_time, mean_square
+from saddlewalk.statistics import WHITE, correlation_time, mean_square, trust_in
 from saddlewalk.words import counted
 
 DESCENT = DescentOptions(2000, tolerance=1e-9, stall=1e-3, radius=0.5)
@@ -37,7 +39,7 @@ POLISH = DescentOptions(100, tolerance=1e-12, stall=1e-7)
 FEWEST_STEPS = 400  # that the budget pays for, however large the model
 PATIENCE = 30
 FINALISTS, CLOSE = 24, 1.5  # so many minima, within this factor of the best loss, are polished
-MOST_WEIGHINGS = 5
+MOST_WEIGHINGS, SETTLED = 5, 1e-4  # they end once no variable moves by more
 MOST_KEPT = 100  # minima, in the model
 EQUALLY_GOOD = 10.0  # twice the log-likelihood that a rival may lose
 DISTINCT = 5.0  # standard errors between a rival and the best
@@ -61,15 +63,22 @@ def fit_dynamics(
 ) -> Model:
     """Search with the outputs weighted by their spread; then polish, weighted by their errors."""
     us, ys = [r.u for r in dataset.records], [r.y for r in dataset.records]
-    u_scaling, y_scaling = Scaling.of(us, standardise=False), Scaling.of(ys, standardise=False)
+    u_scaling, y_scaling = (
+        Scaling.of(us, standardise=False),
+        Scaling.of(ys, standardise=False, tame=True),
+    )
     state_scale = np.where(dynamics.start != 0, np.abs(dynamics.start), 1.0)
-    loss = JaxLoss(dynamics, Samples.of(us, ys, 1 / y_scaling.spread), state_scale)
+    samples = Samples.of(us, ys, 1 / y_scaling.spread)
+    trust = trust_in(
+        (samples.y - y_scaling.mean) / y_scaling.spread
+    )  # until there are errors to go by
+    loss = JaxLoss(dynamics, replace(samples, trust=trust), state_scale)
     guess = np.zeros(loss.parameters + len(us) * dynamics.start_variables)
     objective = _rescaled(own_objective(loss), [guess])[0]
     moves, mix = choose_moves(
         method, FreshStart(partial(_fresh, objective)), SaddleWalk(), [Perturb(hop)]
     )
-    work = max(MOST_WORK, FEWEST_STEPS * objective.costs.cheap)
+    work = max(POLICY.most_work, FEWEST_STEPS * objective.costs.cheap)
     # Weights count in the length of a step, so a first step that suits few would cramp many.
     effort = replace(DESCENT, radius=DESCENT.radius * np.sqrt(max(len(guess) / 8, 1)))
     plan = Plan(moves, mix, [guess], effort, Aim.LOWER, work, PATIENCE, round_size=4, seed=seed)
@@ -79,14 +88,17 @@ def fit_dynamics(
     found, minima = _landscape(objective, state), _usable(state)
     points = [m.x for m in minima[:FINALISTS] if m.value <= CLOSE * minima[0].value + EXACT]
     if objective.loss.dense:
-        objective, points = _polished(objective, points, work / 4, runner)
+        objective, points = _polished(objective, points, guess, y_scaling.spread, work / 4, runner)
     if progress:
         progress("searching", 1.0)
 
     loss = objective.loss
-    (system, x0), states = loss.split(points[0]), loss.trajectory(points[0])[0]
+    system, states = loss.split(points[0])[0], loss.trajectory(points[0])[0]
     scale = np.where(states.std(axis=0) > 0, states.std(axis=0), loss.state_scale)
-    member, time = member_of(system, x0, states, loss.samples, scale, y_scaling.spread)
+    member = member_of(
+        system, states, loss.samples, (0,) * len(dataset.inputs), scale, y_scaling.spread
+    )
+    member, time = finished(member, excerpt(states, loss.samples), y_scaling.spread)
     settles = time < len(states)  # Otherwise the data show no rest that a run could start from.
     record = training.Training(
         len(states),
@@ -98,8 +110,8 @@ def fit_dynamics(
         **_parameter_findings(dataset, objective, points),
     )
     members = (member if settles else replace(member, settling=0),)
-    channels = dataset.inputs, dataset.outputs, dataset.dt, (0,) * len(dataset.inputs)
-    return Model(members, *channels, u_scaling, y_scaling, member.noise.error, None, record)
+    channels = dataset.inputs, dataset.outputs, dataset.dt
+    return Model(members, *channels, u_scaling, y_scaling, member.noise.error, (), record)
 
 
 def own_objective(loss: JaxLoss) -> OwnObjective:
@@ -157,25 +169,49 @@ def _usable(state: Search) -> list[Minimum]:
 
 
 def _polished(
-    objective: OwnObjective, points: list[Array], work: float, runner: Runner
+    objective: OwnObjective,
+    points: list[Array],
+    guess: Array,
+    spread: Array,
+    work: float,
+    runner: Runner,
 ) -> tuple[OwnObjective, list[Array]]:
-    """The finalists, best first, with a precise sensor counting for more than a noisy one."""
-    if (
-        not objective.loss.dynamics.decay
-    ):  # it acts on the scaled start states, whose scale must stay
-        objective, points = _rescaled(objective, points)
-    for turn in range(MOST_WEIGHINGS):
-        loss, weight = objective.loss, objective.loss.samples.weight
-        errors = np.maximum(_rmse(loss, points[0]) * weight, EXACT)
-        change = np.log(output_weights(errors**2, np.inf))
-        change -= change.mean()  # so that the decay keeps its strength
-        if runner.stop() or (turn and np.abs(change).max() < 0.05):
-            break
-        samples = replace(loss.samples, weight=weight * np.exp(change))
-        objective = replace(objective, loss=replace(loss, samples=samples))
-        state = search(objective, Plan([], True, points, POLISH, Aim.LOWER, work), runner)
-        points = [minimum.x for minimum in state.landscape.listing()[0]] or points
-    return objective, points
+    """The finalists, best first, under a noise model: first white, then with a drift."""
+    if not objective.loss.dynamics.decay:  # It acts on the start states, whose scale must stay.
+        objective, (*points, guess) = _rescaled(objective, [*points, guess])
+    for least_white in (1.0, 0.0):
+        before = objective, points
+        # Every finalist may have bent itself to imitate the drift, so the guess starts again.
+        points = points if least_white else [*points, guess]
+        for _ in range(MOST_WEIGHINGS):
+            loss = objective.loss
+            errors = (loss.simulate(points[0]) - loss.samples.y) / spread
+            noise = Likelihood.of(errors, loss.samples, least_white, 1 / EXACT)
+            # The weights keep their geometric mean, so that the decay keeps its strength.
+            noise = replace(
+                noise, weight=noise.weight / np.exp(np.mean(np.log(noise.weight))) / spread
+            )
+            if runner.stop() or (not least_white and not noise.disturbance.pole.any()):
+                return before if objective is before[0] else (objective, points)
+            objective = replace(
+                objective, loss=replace(loss, samples=noise.on(loss.samples, errors))
+            )
+            state = search(objective, Plan([], True, points, POLISH, Aim.LOWER, work), runner)
+            first, points = (
+                points[0],
+                [minimum.x for minimum in state.landscape.listing()[0]] or points,
+            )
+            if np.abs(points[0] - first).max() < SETTLED:
+                break
+    # What a drift does not whiten is an error of the model, and whitening would distort the fit.
+    return (
+        (objective, points) if _autocorrelation_time(objective.loss, points[0]) < WHITE else before
+    )
+
+
+def _autocorrelation_time(loss: JaxLoss, x: Array) -> float:
+    residuals = loss.samples.residuals(loss.simulate(x) - loss.samples.y)
+    return correlation_time(np.where(loss.samples.missing, np.nan, residuals))
 
 
 def _rmse(loss: JaxLoss, x: Array) -> Array:
@@ -240,7 +276,7 @@ def _estimates(dynamics: Dynamics, values: Array, known: Precision) -> tuple[Est
 def _rivals(objective: OwnObjective, points: list[Array], known: Precision) -> tuple[Rival, ...]:
     """Minima that the noise could have put first, and that the standard errors do not reach."""
     loss = objective.loss
-    independent = loss.count / correlation_time(loss.simulate(points[0]) - loss.samples.y)
+    independent = loss.count / _autocorrelation_time(loss, points[0])
     worst = objective.value(points[0]) * (1 + EQUALLY_GOOD / independent) + EXACT**2
     apart, kept = np.maximum(DISTINCT * known.errors, 1e-2), points[:1]
     for x in points[1:]:

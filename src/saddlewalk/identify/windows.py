@@ -1,27 +1,31 @@
-"""The stretches of the records that a stage trains on, and the blocks that it holds out."""
+"""The stretches of the records that a candidate trains on, and those that it is judged on."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from saddlewalk.arrays import Array
 from saddlewalk.data.records import Record
 from saddlewalk.dynamics.samples import Samples
+from saddlewalk.estimate.structure import ModelStructure
+from saddlewalk.estimate.subspace import last_measured
+from saddlewalk.identify.policy import POLICY
 from saddlewalk.model.delays import delayed
+from saddlewalk.model.ensemble import WARMUP
 from saddlewalk.model.scaling import Scaling
+from saddlewalk.statistics import correlation_time, mean
 
-Block = tuple[float, float]  # where it begins and ends, as shares of each window
-
-LAST: Block = (0.8, 1.0)  # the block of the headline: a free run on from the end of training
-SPREAD = 4  # a sample of long records is taken from at least this many places
+GOLDEN = (5**0.5 - 1) / 2  # Its multiples fall in step with no period.
 
 
 class Window(NamedTuple):
     record: int
     first: int
     last: int
+
+    @property
+    def length(self) -> int:
+        return self.last - self.first
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,8 @@ class Windows:
 
     @classmethod
     def whole(cls, records: tuple[Record, ...]) -> "Windows":
-        """From each record's first output to its last: beyond them, a block would be empty."""
-        scalings = Scaling.of([r.u for r in records]), Scaling.of([r.y for r in records])
+        """From each record's first output to its last."""
+        scalings = Scaling.of([r.u for r in records]), Scaling.of([r.y for r in records], tame=True)
         spans = []
         for i, record in enumerate(records):
             missing = np.asarray(np.isnan(record.y).all(axis=1))
@@ -48,72 +52,90 @@ class Windows:
                 spans.append(Window(i, lead, len(record) - tail))
         return cls(records, *scalings, tuple(spans))
 
-    def after(self, skip: int) -> "Windows":
-        """Without the first samples of each record."""
-        spans = (Window(r, max(a, skip), b) for r, a, b in self.spans if b > skip)
-        return replace(self, spans=tuple(spans))
-
     def __len__(self) -> int:
-        return sum(last - first for _, first, last in self.spans)
+        return sum(span.length for span in self.spans)
 
-    @property
-    def longest(self) -> int:
-        return max(last - first for _, first, last in self.spans)
+    def between(self, first: int, last: int) -> "Windows":
+        """These samples of the windows laid end to end."""
+        starts = np.cumsum([0, *(span.length for span in self.spans)]).tolist()
+        spans = (
+            Window(record, a + max(first - start, 0), min(b, a + last - start))
+            for (record, a, b), start in zip(self.spans, starts, strict=False)
+        )
+        return replace(self, spans=tuple(span for span in spans if span.length > 0))
 
-    def cut(self, longest: int) -> "Windows":
-        """The same samples in windows no longer than this: multiple shooting."""
-        spans = []
-        for record, first, last in self.spans:
-            edges = np.linspace(first, last, -(-(last - first) // longest) + 1).astype(int).tolist()
-            spans += [Window(record, *pair) for pair in pairwise(edges)]
-        return replace(self, spans=tuple(spans))
+    def study(self, effort: float) -> "Windows":
+        """The samples on which candidates are compared: fewer with little effort, more if slow."""
+        longest = max(self.spans, key=lambda span: span.length)
+        y = self.records[longest.record].y[longest.first : longest.last][: 8 * POLICY.study]
+        slow = POLICY.study_times * correlation_time(self.y_scaling.to_scaled(y))
+        usual = POLICY.study * np.clip(1.5 * effort, 1 / 4, 1)
+        return self.sample(int(np.clip(slow, usual, usual * max(4 / y.shape[1], 1))))
 
     def sample(self, size: int) -> "Windows":
-        """About `size` samples, from the windows in which the most happens in each stretch."""
+        """About `size` samples: a window for each fold, likely where the outputs move."""
         if len(self) <= 1.25 * size:
             return self
-        spans = self.cut(size // SPREAD).spans
-        lengths = np.array([last - first for _, first, last in spans])
-        count = max(round(size / np.average(lengths, weights=lengths)), 1)
-        stretches = np.minimum((np.cumsum(lengths) - lengths / 2) * count // len(self), count - 1)
-        activity = np.array([self._activity(span) for span in spans])
-        picks = [np.where(stretches == i, activity, -1).argmax() for i in np.unique(stretches)]
-        return replace(self, spans=tuple(spans[i] for i in picks))
-
-    def head(self, share: float) -> "Windows":
-        """The first part of each window."""
-        spans = (Window(r, a, a + max(round(share * (b - a)), 1)) for r, a, b in self.spans)
+        length, spans = size // POLICY.folds, []
+        for i in range(POLICY.folds):
+            first, last = (len(self) * edge // POLICY.folds for edge in (i, i + 1))
+            offers = [
+                self.between(at, at + length)
+                for at in range(first, last - length + 1, max(length // 4, (last - first) // 64))
+            ]
+            whole = [offer for offer in offers if len(offer.spans) == 1] or offers
+            activity = np.cumsum([offer._variance() + 1e-12 for offer in whole])
+            spans += whole[np.searchsorted(activity, (0.5 + i * GOLDEN) % 1 * activity[-1])].spans
         return replace(self, spans=tuple(spans))
 
-    def samples(self, delays: tuple[int, ...], idle: tuple[int, ...] = ()) -> Samples:
-        """The windows, scaled, with the inputs delayed and the idle ones at zero."""
-        us, ys, lead = [], [], max(delays)
+    def samples(self, structure: ModelStructure) -> Samples:
+        """Scaled, with the inputs delayed. Outputs that answer to unlogged inputs are left out."""
+        us, ys, lead, outputs = [], [], max(structure.delays), list(structure.outputs)
         for i, first, last in self.spans:
             before = min(first, lead)
-            us.append(delayed(self.records[i].u[first - before : last], delays)[before:])
+            us.append(delayed(self.records[i].u[first - before : last], structure.delays)[before:])
             ys.append(self.records[i].y[first:last])
         u, y = np.concatenate(us), np.concatenate(ys)
         u, y = self.u_scaling.to_scaled(u, out=u), self.y_scaling.to_scaled(y, out=y)
-        u[:, list(idle)] = 0.0
-        return Samples.of_joined(u, y, tuple(map(len, us)))
+        samples = Samples.of_joined(
+            u, y if len(outputs) == y.shape[1] else y[:, outputs], tuple(map(len, us))
+        )
+        if structure.predicts:
+            samples = replace(samples, u=np.hstack([u, last_measured(samples)]))
+        for span, part in zip(self.spans, samples.split(samples.y), strict=True):
+            part[: max(lead - span.first, 0)] = np.nan
+        return replace(samples)  # It has looked at y before that.
 
-    def _activity(self, span: Window) -> float:
-        y = self.y_scaling.to_scaled(self.records[span.record].y[span.first : span.last])
-        known = ~np.isnan(y)
-        mean = np.nansum(y, axis=0) / np.maximum(known.sum(axis=0), 1)
-        return float(np.nansum((y - mean) ** 2))
+    def _variance(self) -> float:
+        """Of the scaled outputs within each window, summed."""
+        parts = (self.y_scaling.to_scaled(self.records[i].y[a:b]) for i, a, b in self.spans)
+        return sum(float(np.nansum((y - mean(y)) ** 2)) for y in parts)
 
 
-def blocks(count: int) -> list[Block]:
-    """`LAST`, and count - 1 blocks that share out the rest after a lead that sets the state."""
-    edges = np.linspace(0.02, LAST[0], count).tolist()
-    return [LAST, *pairwise(edges)]
+@dataclass(frozen=True)
+class Fold:
+    """A block is cut out of the training windows. Each of its runs begins with a warm-up."""
+
+    training: Windows
+    runs: Windows
+    warmups: tuple[int, ...]
 
 
-def hold_out(samples: Samples, block: Block) -> tuple[Samples, Array]:
-    """The samples with a block of each window's outputs hidden, and those outputs alone."""
-    hidden = np.zeros((len(samples.y), 1), dtype=bool)
-    for part in samples.split(hidden):
-        part[max(round(block[0] * len(part)), 1) : round(block[1] * len(part))] = True
-    kept = replace(samples, y=np.where(hidden, np.nan, samples.y))
-    return kept, np.where(hidden, samples.y, np.nan)
+def folds(study: Windows, lag: int) -> list[Fold]:
+    """The last block first, then far apart. No run begins within `lag` samples of its record's."""
+    count, found = POLICY.folds, []
+    for i in ((count - 1 + 2 * k) % count for k in range(count)):
+        first, last = (len(study) * edge // count for edge in (i, i + 1))
+        rest = study.between(0, first).spans + study.between(last, len(study)).spans
+        blocks = sorted(study.between(first, last).spans, key=lambda span: -span.length)
+        runs, warmups = [], []
+        for record, a, b in blocks[: POLICY.most_runs]:
+            warmup = min(WARMUP, -(-(b - a) // 4))
+            if (begin := max(a - warmup, lag)) + warmup < b:
+                runs.append(Window(record, begin, b))
+                warmups.append(warmup)
+        if runs:
+            found.append(
+                Fold(replace(study, spans=rest), replace(study, spans=tuple(runs)), tuple(warmups))
+            )
+    return found

@@ -16,11 +16,17 @@ def delayed(u: Array, delays: tuple[int, ...]) -> Array:
     return late
 
 
-def delay_line(delays: tuple[int, ...]) -> tuple[Indices, Indices]:
-    """Where in [pasts; u] this sample's delayed inputs lie, and where the next sample's pasts do.
+# A delay line holds `pasts`: for each input in turn, so many earlier values, oldest first.
 
-    `pasts` holds each input's earlier values in turn, oldest first.
-    """
-    edges = np.cumsum([0, *delays])
-    lines = [np.r_[edges[i] : edges[i + 1], edges[-1] + i] for i in range(len(delays))]
-    return np.array([line[0] for line in lines]), np.concatenate([line[1:] for line in lines])
+
+def taps(lengths: tuple[int, ...], delays: tuple[int, ...]) -> Indices:
+    """Where in [pasts; u] the inputs of so many samples ago lie."""
+    ends = np.cumsum(lengths)
+    return np.where(delays, ends - delays, ends[-1] + np.arange(len(delays)))
+
+
+def shifted(lengths: tuple[int, ...]) -> Indices:
+    """Where in [pasts; u] the next sample's pasts lie."""
+    places, ends = np.arange(sum(lengths)) + 1, np.cumsum(lengths)
+    places[ends[np.flatnonzero(lengths)] - 1] = ends[-1] + np.flatnonzero(lengths)
+    return places

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from saddlewalk.arrays import Array, Mask
+from saddlewalk.arrays import Array, Indices, Mask
 from saddlewalk.data.columns import quoted
 from saddlewalk.data.records import Channel, Record
 from saddlewalk.errors import ExtrapolationWarning, warned, whole_number
@@ -21,18 +21,22 @@ WARMUP = 50  # samples that set the start state of a scored record, unless it is
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Ensemble:
-    """The average of one or more systems, the best of them first."""
+    """The weighted average of one or more systems, the best of them first."""
 
     members: tuple[Member, ...]
     inputs: tuple[Channel, ...]
     outputs: tuple[Channel, ...]
     dt: float | None
-    delays: tuple[int, ...]  # per input, in samples
     u_scaling: Scaling
     y_scaling: Scaling
     band_floor: Array  # (outputs,): the scaled variance of the error that the spread leaves out
-    baseline: Member | None  # the linear model, if one was fitted
+    baseline: tuple[Member, ...]  # the linear model, if one was fitted
     training: Training
+
+    @property
+    def delays(self) -> tuple[int, ...]:
+        """Each input's dead time in samples: the longest, if the outputs have their own."""
+        return tuple(map(max, zip(*(member.delays for member in self.members), strict=True)))
 
     def warmup(self, record: Record, given: int | None = None) -> int:
         """How many of a record's first outputs set its start state."""
@@ -43,9 +47,9 @@ class Ensemble:
     def run(self, record: Record) -> Array:
         """`simulate` for a record whose y holds just the rows that set the start state."""
         total = np.zeros((len(record), len(self.outputs)))
-        for y_hat in self._member_runs(record):
-            total += y_hat
-        return self.y_scaling.to_physical(total / len(self.members))
+        for member, y_hat in zip(self.members, self._member_runs(record), strict=True):
+            total += member.weight * y_hat
+        return self.y_scaling.to_physical(total)
 
     def run_band(self, record: Record, level: float = 0.95) -> tuple[Array, Array]:
         """`band` for such a record."""
@@ -66,14 +70,14 @@ class Ensemble:
 
     def _run_with_width(self, record: Record, level: float) -> tuple[Array, Array]:
         mean = square = np.zeros(())
-        floor, held, count = self.band_floor, self.training.held_out, len(self.members)
+        floor, held = self.band_floor, self.training.held_out
         if self.training.plant == "integrating" and held and held.horizon:
             # The floor was measured on short runs, and a drift goes on growing after them.
             growth = np.arange(len(record))[:, None] / held.horizon
             floor = floor * (1 + growth * drifting(self)) ** 2
         with np.errstate(over="ignore", invalid="ignore"):
-            for y_hat in self._member_runs(record):
-                mean, square = mean + y_hat / count, square + y_hat**2 / count
+            for member, y_hat in zip(self.members, self._member_runs(record), strict=True):
+                mean, square = mean + member.weight * y_hat, square + member.weight * y_hat**2
             deviation = self.y_scaling.scale * np.sqrt(np.maximum(square - mean**2, 0) + floor)
         return self.y_scaling.to_physical(mean), NormalDist().inv_cdf(0.5 + level / 2) * deviation
 
@@ -82,15 +86,14 @@ class Ensemble:
         u, y = self._scaled(record)
         total = np.zeros(y.shape)
         for member in self.members:
-            x = member.start(u, y) if member.system.start_is_known else member.at_rest(u[0])
+            x = member.start(u, y)[0] if member.system.start_is_known else member.at_rest(u[0])
             estimate = member.estimate(x, typical_input(self) if bias else None)
-            total += member.predict(estimate, u, y, horizon)
-        return self.y_scaling.to_physical(total / len(self.members))
+            total += member.weight * member.predict(estimate, delayed(u, member.delays), y, horizon)
+        return self.y_scaling.to_physical(total)
 
     def _scaled(self, record: Record) -> tuple[Array, Array]:
         warn_outside(self, record.u)
-        u = delayed(self.u_scaling.to_scaled(record.u), self.delays)
-        return u, self.y_scaling.to_scaled(record.y)
+        return self.u_scaling.to_scaled(record.u), self.y_scaling.to_scaled(record.y)
 
     def _member_runs(self, record: Record, states: bool = False) -> Iterator[Array]:
         """Each member's scaled outputs, or its states."""
@@ -100,15 +103,19 @@ class Ensemble:
         u, y = self._scaled(record)
 
         def run(member: Member, u: Array, y: Array) -> Array:
-            system, x0 = member.system, member.start(u, y)
-            return system.trajectory(x0, u)[0] if states else system.simulate(x0[None], u)[0]
+            return (
+                member.system.trajectory(member.start(u, y)[0], u)[0]
+                if states
+                else member.run(u, y)
+            )
 
-        # The first outputs answer to inputs from before the record. If y goes on past them,
-        # the run proper starts there.
-        lag = max(self.delays) if not np.isnan(y[max(self.delays) :]).all() else 0
         for member in self.members:
-            proper = run(member, u[lag:], y[lag:])
-            yield np.vstack([run(member, u[:lag], y[:lag]), proper]) if lag else proper
+            # The first outputs answer to inputs from before the record. If y goes on past them,
+            # the run proper starts there.
+            late, lag = delayed(u, member.delays), max(member.delays)
+            lag *= not np.isnan(y[lag:]).all()
+            proper = run(member, late[lag:], y[lag:])
+            yield np.vstack([run(member, late[:lag], y[:lag]), proper]) if lag else proper
 
 
 def typical_input(model: Ensemble) -> Array:
@@ -116,9 +123,16 @@ def typical_input(model: Ensemble) -> Array:
     return model.u_scaling.to_scaled(model.u_scaling.mean)
 
 
+def pair_delays(model: Ensemble) -> Indices:
+    """(outputs, inputs): the dead times of each output's weightiest member."""
+    weightiest = np.argmax([member.weight for member in model.members], axis=0)
+    return np.array([model.members[i].delays for i in weightiest])
+
+
 def drifting(model: Ensemble) -> Mask:
     """(outputs,): those that read an integrator."""
-    return model.members[0].drifting(typical_input(model))
+    each = [m.drifting(typical_input(model)) & (m.weight > 0) for m in model.members]
+    return np.asarray(np.any(each, axis=0))
 
 
 def outside_range(

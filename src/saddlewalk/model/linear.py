@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag, schur, solve_discrete_lyapunov, solve_sylvester
 
-from saddlewalk.arrays import Array
-from saddlewalk.model.delays import delay_line
+from saddlewalk.arrays import Array, Indices
+from saddlewalk.model.delays import shifted, taps
 from saddlewalk.model.ensemble import Ensemble
 
 NEGLIGIBLE = 0.005  # Hankel singular values are dropped while their sum is this share of the first
@@ -51,21 +51,34 @@ class Linearization:
 
 def linearization(model: Ensemble, u: Array, x: Array | None, order: int | None) -> Linearization:
     """About the physical input u, and the state x or else the equilibrium."""
-    scaled, count, parts, first = model.u_scaling.to_scaled(u), len(model.members), [], 0
-    for member in model.members:
+    scaled, parts, first = model.u_scaling.to_scaled(u), [], 0
+    # The members together read these places of the delay line, each of which counts as an input.
+    each = [taps(model.delays, member.delays) for member in model.members]
+    read = np.unique(each)
+    for member, own in zip(model.members, each, strict=True):
         n = member.system.states
         state = member.equilibrium(scaled) if x is None else x[first : first + n]
         (values,), (j,) = member.system.linearize(state[None], scaled[None])
-        parts.append((j[:n, :n], j[:n, n:], j[n:, :n], j[n:, n:], values[n:]))
+        by_tap, weight = j[:, n:] @ (own[:, None] == read), member.weight[:, None]
+        parts.append(
+            (
+                j[:n, :n],
+                by_tap[:n],
+                weight * j[n:, :n],
+                weight * by_tap[n:],
+                member.weight * values[n:],
+            )
+        )
         first += n
     a_parts, b_parts, c_parts, d_parts, y_parts = zip(*parts, strict=True)
-    a, b, c = block_diag(*a_parts), np.vstack(b_parts), np.hstack(c_parts) / count
-    if order is not None or count > 1:
-        a, b, c = _reduced((a, b, c), order, most=2 * max(map(len, a_parts)))
+    a, b, c = block_diag(*a_parts), np.vstack(b_parts), np.hstack(c_parts)
+    if order is not None or len(parts) > 1:
+        a, b, c = _reduced((a, b, c), order, most=2 * max(map(len, a_parts)) * len(c))
     scale_u, scale_y = model.u_scaling.scale, model.y_scaling.scale[:, None]
-    d, y = np.mean(d_parts, axis=0), model.y_scaling.to_physical(np.mean(y_parts, axis=0))
-    matrices = _behind_delays(a, b / scale_u, scale_y * c, scale_y * d / scale_u, model.delays)
-    return Linearization(*matrices, u, y, model.dt)
+    scale_u = np.r_[np.repeat(scale_u, model.delays), scale_u][read]
+    matrices = a, b / scale_u, scale_y * c, scale_y * sum(d_parts) / scale_u
+    y = model.y_scaling.to_physical(np.sum(y_parts, axis=0))
+    return Linearization(*_behind_delays(*matrices, model.delays, read), u, y, model.dt)
 
 
 def _split(system: Matrices, first: Callable[[complex], bool]) -> tuple[Matrices, Matrices]:
@@ -118,10 +131,10 @@ def _root(gramian: Array) -> Array:
 
 
 def _behind_delays(
-    a: Array, b: Array, c: Array, d: Array, delays: tuple[int, ...]
+    a: Array, b: Array, c: Array, d: Array, delays: tuple[int, ...], late: Indices
 ) -> tuple[Array, Array, Array, Array]:
-    """The system whose state is followed by the delay line's."""
-    (late, following), n, pasts = delay_line(delays), len(a), sum(delays)
+    """The system whose state is followed by the delay line's, which it reads at `late`."""
+    following, n, pasts = shifted(delays), len(a), sum(delays)
     whole = np.zeros((n + pasts + len(c), n + pasts + len(delays)))  # by [x; pasts; u]
     rows = np.r_[:n, n + pasts : len(whole)]
     whole[np.ix_(rows, np.r_[:n, n + late])] = np.block([[a, b], [c, d]])

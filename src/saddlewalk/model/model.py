@@ -19,7 +19,7 @@ from saddlewalk.model import summary
 from saddlewalk.model.ensemble import Ensemble, typical_input, warn_outside
 from saddlewalk.model.file import storage
 from saddlewalk.model.linear import Linearization, linearization
-from saddlewalk.model.member import Member
+from saddlewalk.model.member import Member, weightiest
 from saddlewalk.model.scores import Score, require_scores, score_record
 from saddlewalk.model.stepper import Stepper
 from saddlewalk.model.training import Estimate
@@ -111,23 +111,27 @@ class Model(Ensemble):
 
     @property
     def best(self) -> "Model":
-        """The best single member, for a small processor."""
+        """The weightiest member alone, for a small processor; or each output's, if they differ."""
         held = self.training.held_out
-        return self._only(self.members[0], held.single if held else None)
+        return self._only(weightiest(self.members), held.single if held else None)
 
     @property
     def linear(self) -> "Model":
         """The best linear model of the same data; of your own model, its tangent at the mean."""
         held = self.training.held_out
-        member = self.baseline or self.members[0].linearized(typical_input(self))
-        model = self._only(member, held.linear if held else None)
+        members = self.baseline or (self.members[0].linearized(typical_input(self)),)
+        model = self._only(members, held.linear if held else None)
         training = replace(model.training, rmse=(), estimates=(), inseparable=(), rivals=())
         return replace(model, training=training)
 
     @property
     def network(self) -> Network:
         """All members as one block-diagonal network, from scaled, delayed u to scaled y."""
-        return average([member.network for member in self.members])
+        if any(member.delays != self.delays for member in self.members):
+            raise SaddlewalkError("the outputs have delays of their own, so use `members`")
+        return average(
+            [m.network for m in self.members], np.array([m.weight for m in self.members])
+        )
 
     @property
     def parameters(self) -> Any:
@@ -171,14 +175,17 @@ class Model(Ensemble):
     ) -> Array:
         return each_run(run, u, y, self.dt, self.inputs, self.outputs, whole)
 
-    def _only(self, member: Member, errors: tuple[float, ...] | None) -> "Model":
-        """A model of one member, with that member's own held-out errors."""
-        held, floor = self.training.held_out, member.noise.error
+    def _only(self, members: tuple[Member, ...], errors: tuple[float, ...] | None) -> "Model":
+        """A model of these members, with their own held-out errors."""
+        held, floor = (
+            self.training.held_out,
+            np.sum([m.weight * m.noise.error for m in members], axis=0),
+        )
         if held and errors:
             held = replace(held, model=errors, single=errors)
             floor = np.maximum(floor, (np.array(errors) / self.y_scaling.scale) ** 2)
         training = replace(self.training, held_out=held)
-        return replace(self, members=(member,), band_floor=floor, training=training)
+        return replace(self, members=members, band_floor=floor, training=training)
 
 
 def load(path: FilePath, dynamics: "Dynamics | None" = None) -> Model:

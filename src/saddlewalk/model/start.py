@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from saddlewalk.arrays import Array
+from saddlewalk.dynamics.samples import Samples
 from saddlewalk.dynamics.system import System
 
 TRIED = 3  # typical states that are refined, as the fit may have several minima
@@ -38,26 +39,26 @@ class StatePrior:
         return self.covariance / np.outer(self.deviation, self.deviation)
 
 
-def most_likely_start(
-    system: System, prior: StatePrior, u: Array, y: Array, variance: Array
-) -> Array:
-    """Damped Gauss-Newton on the errors and the Gaussian prior, from the likeliest states.
+def most_likely_start(system: System, prior: StatePrior, samples: Samples) -> Array:
+    """Damped Gauss-Newton on the residuals and the Gaussian prior, from the likeliest states.
 
     Its variables are z = (x - mean) / deviation.
     """
     precision, deviation = np.linalg.inv(prior.correlation), prior.deviation
-    weight, y = ~np.isnan(y) / np.sqrt(variance), np.nan_to_num(y)
+    u, y = samples.u, samples.y
 
     def cost(z: Array) -> Array:
-        r = weight * (system.simulate(prior.mean + deviation * z, u) - y)
-        total = 0.5 * (np.sum(r**2, axis=(1, 2)) + np.sum(z @ precision * z, axis=1))
+        errors = system.simulate(prior.mean + deviation * z, u) - y
+        r = samples.residuals(errors.transpose(1, 2, 0))
+        total = 0.5 * (np.sum(r**2, axis=(0, 1)) + np.sum(z @ precision * z, axis=1))
         return np.where(np.isfinite(total), total, np.inf)
 
     def newton(z: Array) -> tuple[Array, float]:
         """The step, and the fall in cost that it promises."""
         y_hat, by_start = system.sensitivity(prior.mean + deviation * z, u)
-        jacobian = (weight[..., None] * by_start * deviation).reshape(-1, len(z))
-        gradient = (weight * (y_hat - y)).ravel() @ jacobian + precision @ z
+        both = samples.residuals(np.dstack([by_start * deviation, y_hat - y])).reshape(y.size, -1)
+        jacobian = both[:, :-1]
+        gradient = both[:, -1] @ jacobian + precision @ z
         matrix = jacobian.T @ jacobian
         if not np.isfinite(matrix.sum() + gradient.sum()):
             return np.zeros_like(z), 0.0

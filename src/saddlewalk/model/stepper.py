@@ -7,7 +7,7 @@ import numpy as np
 from saddlewalk.arrays import Array
 from saddlewalk.data.faults.wrapping import Unwrapper
 from saddlewalk.data.matching import one_sample
-from saddlewalk.model.delays import delay_line
+from saddlewalk.model.delays import shifted, taps
 from saddlewalk.model.ensemble import Ensemble, typical_input, warn_outside
 
 
@@ -15,13 +15,15 @@ class Stepper:
     """At each sample call `update(y)` if there is a measurement, then `step(u)`.
 
     A dict, a Series or a row of a table is matched to the channels by name.
-    Each member of an ensemble has a filter of its own, and their outputs are averaged.
+    Each member of an ensemble has a filter of its own, and their outputs are averaged by weight.
     """
 
     def __init__(self, model: Ensemble, u: Any, bias: bool) -> None:
-        self._model, self._warned, self._tracks_bias = model, False, bias
+        self._model, self._warned = model, False
         self._held = model.u_scaling.mean if u is None else self._input(u)
-        self._pasts, self._line = np.repeat(self._held, model.delays), delay_line(model.delays)
+        self._pasts, self._shifted = np.repeat(self._held, model.delays), shifted(model.delays)
+        self._taps = np.array([taps(model.delays, member.delays) for member in model.members])
+        self._weights = np.array([member.weight for member in model.members])
         rest, typical = (
             model.u_scaling.to_scaled(self._held),
             typical_input(model) if bias else None,
@@ -40,11 +42,8 @@ class Stepper:
 
     @property
     def bias(self) -> Array:
-        """The estimated offset of each output, in its unit. `step` has already added it."""
-        scale = self._model.y_scaling.scale
-        if not self._tracks_bias:
-            return np.zeros_like(scale)
-        return scale * sum(e.mean[-len(scale) :] for e in self._estimates) / len(self._estimates)
+        """The estimated drift of each output, in its unit. `step` has already added it."""
+        return self._model.y_scaling.scale * np.sum(self._weights * self._drifts(), axis=0)
 
     def update(self, y: Any, u: Any = None) -> None:
         """Correct the state with this sample's outputs; NaN is a missing one.
@@ -59,13 +58,21 @@ class Stepper:
         """Apply this sample's inputs. Gives this sample's outputs, and moves to the next sample."""
         self._held = self._input(u)
         line = np.append(self._pasts, self._held)
-        y_hat, self._pasts = self._filter(line, self._unmeasured, True), line[self._line[1]]
-        return self._model.y_scaling.to_physical(y_hat) + self.bias
+        self._pasts = line[self._shifted]
+        y_hat = self._filter(line, self._unmeasured, True)
+        return self._model.y_scaling.to_physical(np.sum(self._weights * y_hat, axis=0))
 
     def _filter(self, line: Array, y: Array, advance: bool) -> Array:
-        late, y = self._model.u_scaling.to_scaled(line[None, self._line[0]]), y[None]
-        outputs = [run(late, y, advance)[1] for run in self._filters]
-        return np.concatenate(outputs).sum(axis=0) / len(outputs)
+        """Each member's outputs, with the drift that it had before."""
+        late, drifts = self._model.u_scaling.to_scaled(line[self._taps])[:, None], self._drifts()
+        runs = [run(u, y[None], advance)[1] for run, u in zip(self._filters, late, strict=True)]
+        return np.concatenate(runs) + drifts
+
+    def _drifts(self) -> Array:
+        drifts = np.zeros(self._weights.shape)
+        for drift, system, estimate in zip(drifts, self._systems, self._estimates, strict=True):
+            drift[: len(estimate.mean) - system.states] = estimate.mean[system.states :]
+        return drifts
 
     def _input(self, u: Any) -> Array:
         scaling, sample = self._model.u_scaling, one_sample(u, self._model.inputs, "u")

@@ -5,7 +5,7 @@ from html import escape
 import numpy as np
 
 from saddlewalk.data.columns import quoted
-from saddlewalk.model.ensemble import Ensemble, drifting
+from saddlewalk.model.ensemble import Ensemble, drifting, pair_delays
 from saddlewalk.model.training import HeldOut, Training
 from saddlewalk.words import counted
 
@@ -92,12 +92,16 @@ def findings(model: Ensemble) -> list[str]:
             if held.unexplained(i) or len(training.idle_inputs) == len(model.inputs)
         ]
     lines += _ambiguities(training) if parameter_table(training) else []
-    lines += _stability(model)
-    lines += [
-        f"{quoted(channel.name)} acts after a delay of {_duration(delay, model.dt)}."
-        for channel, delay in zip(model.inputs, model.delays, strict=True)
-        if delay
-    ]
+    lines += _stability(model) + _drifts(model)
+    for channel, delays in zip(model.inputs, pair_delays(model).T, strict=True):
+        for delay in np.unique(delays[delays > 0]).tolist():
+            names = ", ".join(
+                quoted(model.outputs[i].name) for i in np.flatnonzero(delays == delay)
+            )
+            on = f" on {names}" if np.ptp(delays) else ""
+            lines.append(
+                f"{quoted(channel.name)} acts{on} after a delay of {_duration(delay, model.dt)}."
+            )
     if training.idle_inputs:
         lines.append(f"Idle inputs, left out: {', '.join(map(quoted, training.idle_inputs))}.")
     return lines + [f"Note: {note}." for note in training.notes]
@@ -132,6 +136,22 @@ def _stability(model: Ensemble) -> list[str]:
     return fades
 
 
+def _drifts(model: Ensemble) -> list[str]:
+    """Of each output whose error is mostly slower than the model itself."""
+    lines, settling = [], model.training.memory or np.inf
+    weightiest = np.argmax([member.weight for member in model.members], axis=0)
+    for i, (channel, scale) in enumerate(zip(model.outputs, model.y_scaling.scale, strict=True)):
+        noise = model.members[weightiest[i]].noise
+        time = -1 / np.log(noise.pole[i]) if noise.pole[i] else 0.0
+        if noise.drift[i] > noise.measurement[i] and 3 * time > settling:
+            size = f"{scale * noise.drift[i] ** 0.5:.2g} {channel.unit}".strip()
+            lines.append(
+                f"{quoted(channel.name)} has a drift of about {size} that the inputs do not "
+                f"explain, with a time constant near {_duration(time, model.dt)}."
+            )
+    return lines
+
+
 def _training_error(model: Ensemble) -> str:
     pairs = zip(model.outputs, model.training.rmse, strict=True)
     errors = ", ".join(f"{c.name} {error:.4g} {c.unit}".strip() for c, error in pairs)
@@ -154,7 +174,7 @@ def _held_out(model: Ensemble, held: HeldOut) -> list[str]:
     lines.append(
         "Those samples also steered the choice of model, which was then refitted on everything."
         if held.refitted
-        else "Those samples also steered the choice of model; it was not refitted on them."
+        else "Each was left out of some members' training, and also steered the choice of model."
     )
     return lines
 

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from saddlewalk.arrays import Array
 from saddlewalk.data.records import Record
+from saddlewalk.model.ensemble import pair_delays
 from saddlewalk.model.linear import Linearization
 from saddlewalk.model.model import Model
 from saddlewalk.report import canvas
@@ -61,7 +62,7 @@ def plot_bode(model: Model, inputs: Names = None, outputs: Names = None) -> Figu
                 gain = canvas.drawable(20 * np.log10(np.abs(response[:, i, j])))
             phase = np.degrees(np.unwrap(np.angle(response[:, i, j])))
             # A negative gain starts at -180 degrees, on whichever side rounding left it.
-            phase -= 360 * (frequency * model.delays[j] + (phase[0] > 135))
+            phase -= 360 * (frequency * pair_delays(model)[i, j] + (phase[0] > 135))
             for axes, values in ((left, gain), (right, phase)):
                 axes.plot(rate * frequency, values, color=color, linewidth=1.3, label=name)
     for (j, i), row in zip(pairs, grid, strict=True):
@@ -89,7 +90,8 @@ def plot_poles(model: Model) -> Figure:
 
 def undelayed(model: Model) -> Linearization:
     """The linearisation without the delays, each sample of which would be a state."""
-    return replace(model, delays=(0,) * len(model.inputs)).linearize()
+    members = tuple(replace(member, delays=(0,) * len(model.inputs)) for member in model.members)
+    return replace(model, members=members).linearize()
 
 
 def linearisations(model: Model) -> list[tuple[Linearization, str, str]]:

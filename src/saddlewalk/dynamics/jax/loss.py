@@ -46,9 +46,7 @@ class JaxLoss(Loss):
                 "JAX cannot run in a forked process: give the executor "
                 'mp_context=multiprocessing.get_context("spawn")'
             )
-        samples, weight = self.samples, self.samples.weight / np.sqrt(self.count)
-        us, ys = samples.split(samples.u), samples.split(samples.y)
-        return passes.lanes_of(us, ys, weight, self.state_scale)
+        return passes.lanes_of(self.samples, self.state_scale)
 
     @property
     def lanes(self) -> passes.Lanes:

@@ -5,7 +5,7 @@ loss is |r|^2 / 2. Records run side by side and stay on JAX's device; each pass 
 for a `Dynamics` and a shape of data.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, NamedTuple
 
@@ -14,7 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from saddlewalk.arrays import Array
+from saddlewalk.dynamics.disturbance import GAIN, SCALE
 from saddlewalk.dynamics.jax.dynamics import Dynamics, vector
+from saddlewalk.dynamics.samples import Samples
 
 BATCH_VALUES = 2**21  # how many state values, over all tangents, are carried at once
 
@@ -24,16 +26,16 @@ class Lanes(NamedTuple):
 
     u: Any
     y: Any  # zero where not measured
-    weight: Any  # of each error; zero where not measured
+    weight: Any  # of each innovation; zero where not measured
     record: Any
     begins: Any  # whether the state is set to the record's start here
+    drift: Any  # the pole and the gain of the whitening filter; None if the noise is white
     state_scale: Any  # (states,): start = dynamics.start + state_scale * s
 
 
-def lanes_of(
-    us: Sequence[Array], ys: Sequence[Array], weight: Array, state_scale: Array
-) -> tuple[Lanes, list[tuple[slice, int]]]:
+def lanes_of(samples: Samples, state_scale: Array) -> tuple[Lanes, list[tuple[slice, int]]]:
     """The lanes, on the device, and where each record lies in them."""
+    us = samples.split(samples.u)
     longest = max(map(len, us))
     filled: list[int] = []
     places = [(slice(0), 0)] * len(us)
@@ -44,15 +46,28 @@ def lanes_of(
         places[i] = slice(filled[lane], filled[lane] + len(us[i])), lane
         filled[lane] += len(us[i])
     shape = longest, len(filled)
+
+    def laid(signal: np.ndarray, rest: Any) -> Array:
+        lanes = np.full((*shape, *signal.shape[1:]), rest, signal.dtype)
+        for place, part in zip(places, samples.split(signal), strict=True):
+            lanes[place] = part
+        return lanes
+
+    (weight, pole, gains), rows = samples.whitening, np.arange(len(samples.u))
+    weight = weight / np.sqrt(max(samples.measured, 1)) * ~samples.missing
+    record = np.repeat(np.arange(len(us)), samples.lengths)
+    begins, drift = np.diff(record, prepend=-1) > 0, None
+    if len(gains):
+        weight = weight * gains[..., SCALE]
+    if len(gains) and pole.any():
+        kept = np.where(np.isin(rows + 1, samples.edges)[:, None], 0.0, pole)
+        drift = laid(kept, 0), laid(gains[..., GAIN].astype(float), 0)
     # What is left of a lane repeats the first sample of record 0, so it cannot diverge.
-    u, y = np.tile(us[0][0], (*shape, 1)), np.full((*shape, len(weight)), np.nan)
-    record, begins = np.zeros(shape, int), np.ones(shape, bool)
-    for i, place in enumerate(places):
-        u[place], y[place], record[place] = us[i], ys[i], i
-        begins[place][1:] = False
+    signals = laid(samples.u, us[0][0]), laid(np.nan_to_num(samples.y), 0), laid(weight, 0)
     with jax.enable_x64(True):
-        lanes = Lanes(u, np.nan_to_num(y), weight * ~np.isnan(y), record, begins, state_scale)
-        return jax.device_put(lanes), places
+        return jax.device_put(
+            Lanes(*signals, laid(record, 0), laid(begins, True), drift, state_scale)
+        ), places
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -133,7 +148,14 @@ play = compiled(_play)
 
 
 def _residuals(dynamics: Dynamics, lanes: Lanes, x: Any) -> Any:
-    return lanes.weight * (_play(dynamics, lanes, x)[1] - lanes.y)
+    def whiten(drift: Any, now: tuple[Any, Any, Any]) -> tuple[Any, Any]:
+        error, pole, gain = now
+        return pole * (drift + gain * (error - drift)), error - drift
+
+    errors = _play(dynamics, lanes, x)[1] - lanes.y
+    if lanes.drift:
+        errors = jax.lax.scan(whiten, jnp.zeros_like(errors[0]), (errors, *lanes.drift))[1]
+    return lanes.weight * errors
 
 
 def _loss_and_residuals(dynamics: Dynamics, lanes: Lanes, x: Any) -> tuple[Any, Any]:

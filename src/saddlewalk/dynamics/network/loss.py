@@ -46,7 +46,7 @@ def run(network: Network, x0: Array, samples: Samples, between: Hook = bool) -> 
     """Simulate every record from its row of x0. The outputs, which may be many, are not kept."""
     net, starts, total = network.packed(), [], 0.0
     states, squares = x0.copy(), np.zeros((len(x0), network.shape.outputs))
-    data = samples.u, samples.y, samples.weight
+    data = samples.u, samples.y, samples.whitening
     for edges, records, _ in samples.chunks:
         between()
         starts.append(states[records].copy())
@@ -69,8 +69,7 @@ class NetworkLoss(Loss):
     family: Parameterization
     samples: Samples
     rotating: int = 0  # the first states, whose rotations change neither the loss nor the prior
-    damped: int = 0  # the first states, whose linear part must keep its poles within `radius`
-    radius: float = 1.0
+    admissible: Callable[[Network], bool] | None = None  # the loss of any other network is inf
     mapper: Mapper = map
     between: Hook = bool
 
@@ -100,10 +99,8 @@ class NetworkLoss(Loss):
         return simulate(*self.split(x), self.samples)
 
     def value(self, x: Array) -> float:
-        if self.damped:
-            linear = self.split(x)[0].weights[: self.damped, : self.damped]
-            if np.abs(np.linalg.eigvals(linear)).max() >= self.radius:
-                return np.inf
+        if self.admissible and not self.admissible(self.split(x)[0]):
+            return np.inf
         return self.run(x).loss / self.count
 
     def gradient(self, x: Array) -> Array:
@@ -120,7 +117,7 @@ class NetworkLoss(Loss):
 
         def of_chunk(i: int) -> tuple[Array, Array, Array]:
             self.between()
-            data = samples.u, samples.y, samples.weight
+            data = samples.u, samples.y, samples.whitening
             return curvature(at.net, slots, chunks[i].edges, at.starts[i], *data, ends[i], exact)
 
         def residual_change(other: Array) -> Array:
@@ -171,7 +168,7 @@ class NetworkLoss(Loss):
             self.between()
             adjoints = by_start[chunk.records]  # a view: it ends up at the record's start
             ends.append(adjoints.copy())
-            data = samples.u, y, samples.weight
+            data = samples.u, y, samples.whitening
             passes.backward(at.net, chunk.edges, starts, *data, adjoints, by_weight)
         by_theta = (by_weight * family.scale)[family.free]
         return np.concatenate([by_theta, by_start.ravel()]) / self.count, ends[::-1]

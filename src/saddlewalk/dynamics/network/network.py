@@ -138,11 +138,11 @@ class Network(System):
         return Network(shape, weights)
 
 
-def average(members: list[Network]) -> Network:
-    """The block-diagonal network whose output is the mean of the members' outputs."""
+def average(members: list[Network], shares: Array) -> Network:
+    """The block-diagonal network that sums the members' outputs by (members, outputs) shares."""
     whole = side_by_side(members)
     s, count = whole.shape, len(members)
-    mean = whole.weights[s.y].reshape(count, -1, s.h.stop).mean(axis=0)
+    mean = (shares[..., None] * whole.weights[s.y].reshape(count, -1, s.h.stop)).sum(axis=0)
     weights = np.vstack([whole.weights[s.x], mean, whole.weights[s.a]])
     return Network(s._replace(outputs=len(mean)), weights, whole.limit)
 

@@ -41,8 +41,9 @@ class Parameterization:
 def state_space(
     shape: Shape, step: float | Array = 1.0, feedthrough: bool = True
 ) -> Parameterization:
-    """The default model, x_next = x + step * (...), with `step` one number or one per state.
+    """The default model, x_next = x + step * (... - x), with `step` one number or one per state.
 
+    So weight decay draws a spare state toward a pole of 1 - step, and not toward an integrator.
     Without hidden units it is linear, and without states static. Without `feedthrough`, y reads
     neither u nor the hidden units that read u: a third of the units then serve y and read x alone.
     """
@@ -54,8 +55,8 @@ def state_space(
         free[shape.y, shape.h.start + for_y :] = False
         free[shape.a.start : shape.a.start + for_y, shape.u] = False
     base, scale = np.zeros(shape.matrix), np.ones(shape.matrix)
-    base[shape.x, shape.x] = np.eye(shape.states)
     scale[shape.x] = np.reshape(step, (-1, 1))
+    base[shape.x, shape.x] = np.diag(1 - scale[shape.x, 0])
     return Parameterization(shape, free, base, scale)
 
 

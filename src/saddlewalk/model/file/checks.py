@@ -12,7 +12,6 @@ from saddlewalk.model.file import schema
 def check(model: schema.Model) -> None:
     """Raise a ValueError that says what is wrong."""
     inputs, outputs, training = len(model.inputs), len(model.outputs), model.training
-    _require(len(model.delays) == inputs, "its delays do not match its inputs")
     for scaling, count in [(model.u_scaling, inputs), (model.y_scaling, outputs)]:
         _shaped((count,), "scaling", scaling.mean, scaling.spread)
         _shaped((count,), "range", np.nan_to_num(scaling.low), np.nan_to_num(scaling.high))
@@ -24,7 +23,7 @@ def check(model: schema.Model) -> None:
     _shaped((outputs,), "scores", *map(np.array, [*errors, training.rmse or [0] * outputs]))
     ends = [end for saddle in training.saddles for end in saddle.ends]
     _require(all(end < len(training.minima) for end in ends), "a saddle has no minimum")
-    for member in filter(None, [*model.members, model.baseline]):
+    for member in model.members + model.baseline:
         _check_member(member, inputs, outputs)
     first = model.members[0].system
     numbers = first.values.size if isinstance(first, schema.Dynamics) else 0
@@ -48,10 +47,17 @@ def _check_member(member: schema.Member, inputs: int, outputs: int) -> None:
     _shaped((n,), "states", prior.mean)
     _shaped((*prior.typical.shape[:1], n), "typical states", prior.typical)
     _shaped((n, n), "covariance", prior.covariance, noise.process)
-    _shaped((outputs,), "noise", noise.error, noise.measurement)
+    _shaped((outputs,), "noise", noise.error, noise.measurement, noise.drift, noise.pole)
+    _shaped((outputs,), "members' weights", member.weight)
+    _require(len(member.delays) == inputs, "its delays do not match its inputs")
+    shares = np.r_[member.weight, noise.pole]
+    _require(bool(((shares >= 0) & (shares <= 1 + 1e-9)).all()), "a share lies outside 0 to 1")
     variances = prior.covariance.diagonal()
     _positive("a variance", np.r_[noise.error, noise.measurement, variances])
-    _require(bool((noise.process.diagonal() >= 0).all()), "its process noise is negative")
+    _require(
+        bool((np.r_[noise.process.diagonal(), noise.drift] >= 0).all()),
+        "its process noise is negative",
+    )
     correlation = prior.covariance / np.sqrt(variances) / np.sqrt(variances)[:, None]
     _positive("a state's variance", np.linalg.eigvalsh(correlation))
 

@@ -12,14 +12,21 @@ Json = dict[str, Any]
 
 
 def _from_format_1(file: Json) -> Json:
-    """It had two kinds of model, and a user's own had no filter and no training range."""
-    for channel in file["model"]["inputs"] + file["model"]["outputs"]:
+    """It had two kinds of model, and no drift. A user's own had no filter and no training range."""
+    model = {"network": _network_1, "dynamics": _dynamics_1}[file["kind"]](file["model"])
+    for channel in model["inputs"] + model["outputs"]:
         channel["labels"] = []
-    return {"model": {"network": _network_1, "dynamics": _dynamics_1}[file["kind"]](file["model"])}
+    none = np.zeros(len(model["outputs"]))
+    for members in (model["members"], model["baseline"]):
+        for member in members:
+            member |= {"weight": none + 1 / len(members), "delays": model["delays"]}
+            member["noise"] |= {"drift": none, "pole": none}
+    return {"model": model}
 
 
 def _network_1(model: Json) -> Json:
-    for member in (*model["members"], model["baseline"]):
+    model["baseline"] = [model["baseline"]]
+    for member in model["members"] + model["baseline"]:
         network = member.pop("network")
         limit = network["limit"] and network["limit"]["values"]
         member["system"] = network | {"kind": "network", "limit": limit}
@@ -56,7 +63,7 @@ def _dynamics_1(old: Json) -> Json:
         "u_scaling": _unknown_range(u),
         "y_scaling": _unknown_range(y),
         "band_floor": error,
-        "baseline": None,
+        "baseline": [],
         "training": old | training,
     }
 

@@ -64,6 +64,8 @@ class Noise(Struct):
     error: ndarray
     measurement: ndarray
     process: ndarray
+    drift: ndarray
+    pole: ndarray
 
 
 class Member(Struct):
@@ -71,6 +73,8 @@ class Member(Struct):
     prior: StatePrior
     noise: Noise
     settling: Wait
+    weight: ndarray
+    delays: list[Wait]
 
 
 class HeldOut(Struct):
@@ -132,9 +136,8 @@ class Model(Struct):
     inputs: Annotated[list[Channel], Meta(min_length=1)]
     outputs: Annotated[list[Channel], Meta(min_length=1)]
     dt: Annotated[float, Meta(gt=0)] | None
-    delays: list[Wait]
     u_scaling: Scaling
     y_scaling: Scaling
     band_floor: ndarray
-    baseline: Member | None
+    baseline: Annotated[list[Member], Meta(max_length=MOST_MEMBERS)]
     training: Training

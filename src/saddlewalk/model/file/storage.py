@@ -40,7 +40,7 @@ def load(path: FilePath, dynamics: Any) -> Ensemble:
     stored = _read(path)
     if dynamics is not None and isinstance(stored.members[0].system, schema.Network):
         raise ModelFileError(f"{path} holds a built-in network: load it without dynamics")
-    for member in filter(None, [*stored.members, stored.baseline]):
+    for member in stored.members + stored.baseline:
         member.system = _system(member.system, dynamics, path)  # type: ignore[assignment]
     return _converted(stored, Ensemble)
 

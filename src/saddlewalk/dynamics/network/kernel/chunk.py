@@ -3,6 +3,7 @@
 import numpy as np
 
 from saddlewalk.arrays import Array, Indices
+from saddlewalk.dynamics.disturbance import Whitening, stretch
 from saddlewalk.dynamics.jit import inner, kernel, part
 from saddlewalk.dynamics.network.kernel.blas import add_gram
 from saddlewalk.dynamics.network.kernel.passes import replay, rewind
@@ -46,7 +47,7 @@ def curvature(
     starts: Array,
     u: Array,
     y: Array,
-    weight: Array,
+    noise: Whitening,
     adjoints: Array,
     exact: bool,
 ) -> tuple[Array, Array, Array]:
@@ -65,16 +66,16 @@ def curvature(
     history = np.empty(((steps + 1 if exact else 2) * n + 2 * net.outputs, width))
     for piece in range(len(starts)):
         first, last = edges[piece], edges[piece + 1]
-        tape, residuals = replay(net, starts[piece], u[first:last], y[first:last], weight)
-        cotangent = rewind(net, tape, residuals, weight, adjoints[piece].copy()) if exact else tape
+        own, drift = stretch(noise, first, last), np.zeros((net.outputs, width))
+        tape, residuals = replay(net, starts[piece], u[first:last], y[first:last], own)
+        cotangent = rewind(net, tape, residuals, own, adjoints[piece].copy()) if exact else tape
         for i in range(n):
             for p in range(width):
                 history[i, p] = 1.0 if p == weights + i else 0.0
         for k in range(0, len(tape), steps):
             now = slice(k, min(k + steps, len(tape)))
-            rows = sweep(
-                net, slots, effect, tape[now], residuals[now], weight, history, exact, block
-            )
+            given = tape[now], residuals[now], stretch(own, k, now.stop)
+            rows = sweep(net, slots, effect, *given, drift, history, exact, block)
             add_gram(gram, block, rows)
             if exact:
                 add_second_order(net, slots, tape[now], cotangent[now], history, half, d)

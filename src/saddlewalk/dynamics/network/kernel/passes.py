@@ -1,12 +1,13 @@
 """The forward and the adjoint pass over a chunk of samples, in compiled code.
 
-The loss is the sum over measured outputs of (weight * (y_hat - y))^2 / 2. A chunk is cut into
+The loss is half the sum of the squared residuals, which are whitened errors. A chunk is cut into
 pieces at `edges`, and each piece has a row in `starts` and in `ends`.
 """
 
 import numpy as np
 
 from saddlewalk.arrays import Array, Indices
+from saddlewalk.dynamics.disturbance import Whitening, error_gradient, stretch, whiten
 from saddlewalk.dynamics.jit import kernel, part
 from saddlewalk.dynamics.network.kernel.blas import add_product
 from saddlewalk.dynamics.network.kernel.step import Packed, step_back, step_forward
@@ -28,32 +29,32 @@ def play(net: Packed, state: Array, u: Array, tape: Array, y_hat: Array) -> None
 
 
 @part
-def replay(net: Packed, start: Array, u: Array, y: Array, weight: Array) -> tuple[Array, Array]:
-    """A piece's tape, and its weighted residuals: NaN where y was not measured."""
+def replay(net: Packed, start: Array, u: Array, y: Array, noise: Whitening) -> tuple[Array, Array]:
+    """A piece's tape, and its residuals: NaN where y was not measured."""
     tape, residuals = np.empty((len(u), net.by_row.shape[1])), np.empty(y.shape)
     play(net, start.copy(), u, tape, residuals)
     for t in range(len(y)):
         for i in range(net.outputs):
-            residuals[t, i] = weight[i] * (residuals[t, i] - y[t, i])
+            residuals[t, i] -= y[t, i]
+    whiten(residuals, noise)
     return tape, residuals
 
 
 @part
-def rewind(net: Packed, tape: Array, residuals: Array, weight: Array, adjoint: Array) -> Array:
+def rewind(net: Packed, tape: Array, residuals: Array, noise: Whitening, adjoint: Array) -> Array:
     """A piece's cotangents, moving `adjoint` from its end to its start.
 
     lambda_k = e_z + F_z^T lambda_(k+1), where e is the loss at step k and F the state update.
     """
     cotangent = np.empty((len(tape), net.by_column.shape[1]))
-    carried = np.zeros(net.by_column.shape[1])
+    carried, by_output = np.zeros(net.by_column.shape[1]), error_gradient(residuals, noise)
     for i in range(net.states):
         carried[i] = adjoint[i]
     for k in range(len(tape) - 1, -1, -1):
         for i in range(net.states):
             cotangent[k, i] = carried[i]
         for i in range(net.outputs):
-            residual = residuals[k, i]
-            cotangent[k, net.states + i] = 0.0 if np.isnan(residual) else weight[i] * residual
+            cotangent[k, net.states + i] = by_output[k, i]
         step_back(net, tape, cotangent, k, carried)
     for i in range(net.states):
         adjoint[i] = carried[i]
@@ -70,7 +71,7 @@ def forward(net: Packed, edges: Indices, states: Array, u: Array, tape: Array, y
 
 @kernel
 def measure(
-    net: Packed, edges: Indices, states: Array, u: Array, y: Array, weight: Array, squares: Array
+    net: Packed, edges: Indices, states: Array, u: Array, y: Array, noise: Whitening, squares: Array
 ) -> float:
     """The loss, moving `states` as `forward` does. Adds to `squares`, (pieces, outputs).
 
@@ -86,8 +87,12 @@ def measure(
             for t in range(len(y_hat)):
                 target = y_hat[t, i] if np.isnan(wanted[t, i]) else wanted[t, i]
                 total += (y_hat[t, i] - target) ** 2
+                y_hat[t, i] -= wanted[t, i]
             squares[piece, i] += total
-            loss += 0.5 * weight[i] ** 2 * total
+            loss += 0.0 * total
+        whiten(y_hat, stretch(noise, first, last))
+        for residual in y_hat.flat:
+            loss += 0.0 if np.isnan(residual) else 0.5 * residual**2
     return loss
 
 
@@ -98,13 +103,14 @@ def backward(
     starts: Array,
     u: Array,
     y: Array,
-    weight: Array,
+    noise: Whitening,
     adjoints: Array,
     gradient: Array,
 ) -> None:
     """Add to the weights' gradient, moving each adjoint from its piece's end to its start."""
     for piece in range(len(starts)):
         first, last = edges[piece], edges[piece + 1]
-        tape, residuals = replay(net, starts[piece], u[first:last], y[first:last], weight)
-        cotangent = rewind(net, tape, residuals, weight, adjoints[piece])
+        own = stretch(noise, first, last)
+        tape, residuals = replay(net, starts[piece], u[first:last], y[first:last], own)
+        cotangent = rewind(net, tape, residuals, own, adjoints[piece])
         add_product(gradient, cotangent, tape, len(tape))

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from saddlewalk.arrays import Array
+from saddlewalk.dynamics.disturbance import GAIN, SCALE, Whitening
 from saddlewalk.dynamics.jit import inner, part
 from saddlewalk.dynamics.network.kernel.simd import LANES, WIDE, load_wide, store
 from saddlewalk.dynamics.network.kernel.step import Packed, row_slopes, step_jacobian
@@ -72,6 +73,23 @@ def weight_effects(net: Packed, slots: Slots, width: int) -> Array:
     return effect
 
 
+@inner
+def whiten_row(
+    noise: Whitening, k: int, i: int, source: Array, row: int, drift: Array, block: Array, into: int
+) -> None:
+    """Output i's row of the Jacobian at step k, through the filter whose state is drift[i]."""
+    if not len(noise.gains):
+        for p in range(0, block.shape[1], WIDE):
+            store(block, (into, p), load_wide(source, (row, p)) * noise.weight[i])
+        return
+    scale, gain = noise.weight[i] * noise.gains[k, i, SCALE], np.float64(noise.gains[k, i, GAIN])
+    for p in range(0, block.shape[1], WIDE):
+        before = load_wide(drift, (i, p))
+        innovation = load_wide(source, (row, p)) - before
+        store(block, (into, p), innovation * scale)
+        store(drift, (i, p), (before + innovation * gain) * noise.pole[i])
+
+
 @part
 def sweep(
     net: Packed,
@@ -79,7 +97,8 @@ def sweep(
     effect: Array,
     tape: Array,
     residuals: Array,
-    weight: Array,
+    noise: Whitening,
+    drift: Array,
     history: Array,
     keep: bool,
     block: Array,
@@ -101,9 +120,8 @@ def sweep(
         after = now + n if keep else group - now
         propagate(history, after, effect, own, jacobian, group, history, now)
         for i in range(net.outputs):
+            whiten_row(noise, k, i, history, after + n + i, drift, block, filled)
             if not np.isnan(residuals[k, i]):
-                for p in range(0, len(own), WIDE):
-                    store(block, (filled, p), load_wide(history, (after + n + i, p)) * weight[i])
                 block[filled, weights + n] = residuals[k, i]
                 filled += 1
         now = after
