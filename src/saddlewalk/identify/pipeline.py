@@ -58,6 +58,7 @@ def identify(
     refit = Refit(study, whole, rules, budget, overfit)
     linear = refit(ensemble.strongest(linear, 1), work=0.0)
     entries = refit(refit.affordable(entries), budget.left) if refits else refit.linear(entries)
+    entries = ensemble.without_strays(entries, study)
     if len(whole) > len(study) and not (races[0].predictive or runner.stop()):
         entries = ensemble.by_training(entries)
 

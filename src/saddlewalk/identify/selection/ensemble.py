@@ -9,9 +9,11 @@ from saddlewalk.estimate.training import WILD
 from saddlewalk.identify.policy import POLICY
 from saddlewalk.identify.selection.race import Race
 from saddlewalk.identify.selection.structures import FixedOptions, agrees
-from saddlewalk.identify.selection.trials import Trial
+from saddlewalk.identify.selection.trials import FREE_RUN, Trial
+from saddlewalk.identify.windows import Windows
 from saddlewalk.model.delays import delayed
-from saddlewalk.statistics import EXACT, mean, weighted_median
+from saddlewalk.model.ensemble import WARMUP
+from saddlewalk.statistics import EXACT, core_variance, mean, weighted_median
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,27 @@ def strongest(entries: list[Entry], count: int) -> list[Entry]:
     weights /= weights.sum(axis=0)
     order = np.argsort(-weights.sum(axis=1), kind="stable")
     return [Entry(entries[i].trial, weights[i]) for i in order if weights[i].any()]
+
+
+def without_strays(entries: list[Entry], study: Windows) -> list[Entry]:
+    """Training gave each window a start state. In one long run a member may still go astray."""
+    if len(entries) < 3:
+        return entries
+    longest = replace(study, spans=(max(study.spans, key=lambda span: span.length),))
+    weights = np.array([entry.weight for entry in entries])
+    logs, judged = np.zeros((2, *weights.shape))
+    for own, expected, entry in zip(logs, judged, entries, strict=True):
+        s, member = replace(entry.trial.fit.structure, noise="white"), entry.trial.member
+        samples, columns = longest.samples(s), list(s.outputs)
+        with np.errstate(all="ignore"):
+            run = np.nan_to_num(member.run(samples.u, samples.y[:WARMUP]), nan=WILD)
+            squares = core_variance(s.censored(run.clip(-WILD, WILD) - samples.y, samples.y))
+        own[columns] = 0.5 * np.log(np.nan_to_num(squares) + EXACT)
+        expected[columns] = entry.trial.log_errors[FREE_RUN]
+    usual = np.fmax(weighted_median(logs, 1.0 * (weights > 0)), judged)
+    weights *= logs <= usual + POLICY.widest_gap / 2
+    kept = [Entry(entry.trial, weight) for entry, weight in zip(entries, weights, strict=True)]
+    return strongest(kept, len(kept))
 
 
 def by_training(entries: list[Entry]) -> list[Entry]:
