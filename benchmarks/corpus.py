@@ -109,9 +109,8 @@ def main():
         row[given.against] = medians(given.against, folder, seeds).get("over reference", np.nan)
     print_table(rows)
     for column in filter(None, ["over reference", given.against]):
-        print(
-            f"Score, {column}: {np.exp(np.mean([np.log(row.get(column, np.nan)) for row in rows])):.3f}"
-        )
+        score = np.exp(np.mean([np.log(row.get(column, np.nan)) for row in rows]))
+        print(f"Score, {column}: {score:.3f}")
     print(f"CPU seconds a seed: {sum(row['CPU s'] for row in rows):.0f}")
 
 

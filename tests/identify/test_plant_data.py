@@ -7,7 +7,7 @@ from scipy.signal import cont2discrete, lfilter
 
 import saddlewalk as sw
 from saddlewalk.dynamics.samples import Samples
-from saddlewalk.identify.diagnosis.feedback import has_feedback
+from saddlewalk.identify.diagnosis.feedback import has_feedback, loop_gain
 
 POLE = np.exp(-1 / 20)
 
@@ -41,6 +41,13 @@ def test_feedback_is_told_from_drift(seed):
     for (u, y), truth in [(under_pi_control(seed), True), (lag(seed, 1500, 3, 0.05), False)]:
         scaled = (((signal - signal.mean()) / signal.std())[:, None] for signal in (u, y))
         assert has_feedback(Samples.of(*([signal] for signal in scaled))) == truth
+
+
+def test_the_loop_gain_is_the_step_response_over_the_direct_gain():
+    u = lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=(4000, 1)), axis=0)
+    acceleration = lfilter([1, -2, 1], [1, -1.6, 0.9], u, axis=0)  # It has no lasting response.
+    assert loop_gain(Samples.of([u], [acceleration])) < 0.15
+    assert loop_gain(Samples.of(*([signal[:, None]] for signal in under_pi_control(0)))) > 1
 
 
 def test_the_gain_under_control_and_predictions_as_good_as_the_true_filters(little_work):

@@ -58,6 +58,7 @@ class Policy:
     # Diagnosis
     sigmas: float = 4.0  # that make a test significant
     feedback_share: float = 0.05  # of an input's surprise; common causes explain less
+    least_loop_gain: float = 0.15  # of a controller; a weaker loop is a shaker's coupling
     least_disturbance: float = 3e-3  # over its output's spread; a smaller one biases nothing
     large_drift: float = 0.2  # over its output's spread; a lesser one hardly misleads a free run
     spike: float = 0.5  # of an output's spread; a lesser miss is the model's, however unusual

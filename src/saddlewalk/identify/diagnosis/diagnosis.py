@@ -9,7 +9,7 @@ from saddlewalk.data.faults.clipping import clip_limits
 from saddlewalk.data.records import Dataset
 from saddlewalk.estimate.structure import ModelStructure
 from saddlewalk.identify.diagnosis.delays import detected_delays
-from saddlewalk.identify.diagnosis.feedback import has_feedback
+from saddlewalk.identify.diagnosis.feedback import LAGS, has_feedback, loop_gain
 from saddlewalk.identify.policy import POLICY
 from saddlewalk.identify.selection.structures import FixedOptions
 from saddlewalk.identify.windows import Windows
@@ -45,8 +45,10 @@ def diagnose(
         clips = tuple(map(tuple, own.tolist())) if np.isfinite(own).any() else ()
         none = (0,) * len(dataset.inputs)
         plains.append(ModelStructure(0, 0, part, True, none, constant, clips=clips))
-    feedback = has_feedback(study.samples(plains[0]))
+    feedback = has_feedback(samples := study.samples(plains[0]))
     delays = [fixed.delays or detected_delays(study, p, feedback, stopped) for p in plains]
+    if feedback and np.max(delays) < LAGS:  # More dead time would hide the plant's response.
+        feedback = loop_gain(samples) > POLICY.least_loop_gain
     if feedback and fixed.feedthrough is None and fixed.states != 0:
         fixed = replace(fixed, feedthrough=False)  # It could not be told from the controller.
     return Diagnosis(plains, delays, feedback, fixed)

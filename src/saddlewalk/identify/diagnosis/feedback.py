@@ -5,10 +5,11 @@ import numpy as np
 from saddlewalk.arrays import Array, Indices
 from saddlewalk.dynamics.samples import Samples
 from saddlewalk.estimate.subspace import last_measured, regress
+from saddlewalk.estimate.training import WILD
 from saddlewalk.identify.policy import POLICY
-from saddlewalk.statistics import correlation_time, trust_in
+from saddlewalk.statistics import EXACT, correlation_time, trust_in
 
-LAGS = 8
+LAGS, HORIZON = 8, 200
 
 
 def has_feedback(samples: Samples) -> bool:
@@ -39,6 +40,24 @@ def has_feedback(samples: Samples) -> bool:
         if sigmas > POLICY.sigmas and share > POLICY.feedback_share:
             return True
     return False
+
+
+def loop_gain(samples: Samples) -> float:
+    """A rough one. Read as the plant's, a controller C looks like a direct gain of 1 / C or less.
+
+    So this is the plant's step response, over the largest effect within the same sample.
+    """
+    u, y = samples.u, last_measured(samples)
+    rows = np.flatnonzero(np.concatenate([np.arange(n) for n in samples.lengths]) >= LAGS)
+    past = np.column_stack([_past(y, rows, LAGS), _past(u, rows, LAGS), np.ones(len(rows))])
+    direct = np.abs(regress(np.hstack([u[rows], past]), y[rows])[: u.shape[1]])  # (inputs, outputs)
+    i, j = np.unravel_index(direct.argmax(), direct.shape)
+    arx, response = regress(past, y[rows])[:-1], np.zeros((LAGS + HORIZON, y.shape[1]))
+    step = np.outer(np.arange(len(response)) >= LAGS - 1, np.arange(u.shape[1]) == i)
+    for now in np.arange(LAGS, len(response))[:, None]:
+        known = np.c_[_past(response, now, LAGS), _past(step, now, LAGS)]
+        response[now] = np.clip(known @ arx, -WILD, WILD)
+    return float(abs(response[-1, j]) / (direct[i, j] + EXACT))
 
 
 def _past(signal: Array, at: Indices, lags: int) -> Array:
