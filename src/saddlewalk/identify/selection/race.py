@@ -124,10 +124,15 @@ class Race:
             min(t.score(predictive=True) for t in first),
             len(self.folds[0].training) / POLICY.folds,
         )
+        # If the output may be an integral, its spread says nothing of how large a drift is.
+        linear = {s: own[0].score(True) for s, own in self.trials.items() if not s.hidden}
+        near = min(linear.values()) + POLICY.promise
+        sums = any(s.plant == "integrating" and score < near for s, score in linear.items())
+        least = 0.0 if sums else POLICY.large_drift
         return any(
             trial.score(predictive=True) < best + POLICY.most_charge
             and ((noise := trial.member.noise).pole > np.exp(-2 / block)).all()
-            and (noise.drift > np.maximum(noise.measurement, POLICY.large_drift**2)).all()
+            and (noise.drift > np.maximum(noise.measurement, least**2)).all()
             and correlation_time(trial.errors[ONE_STEP] - mean(trial.errors[ONE_STEP])) < WHITE
             for trial in first
         )
